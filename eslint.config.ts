@@ -10,12 +10,16 @@ const ROWS = [
   ['hub', 'agent'],
   ['report', 'github'],
   ['pass', 'preview'],
-  ['engines', 'inspect'],
+  ['observe', 'execute'],
+  ['flux'],
+  ['helm'],
   ['kube', 'charts', 'secrets', 'git'],
-  ['plan'],
+  ['decide', 'plan'],
   ['fleet'],
 ];
 const SOURCE = ['src/**/*.ts', 'functions/**/*.ts', 'infra/**/*.ts', 'scripts/**/*.ts'];
+const ONE_WRITER = 'Only the executor writes to a cluster: see docs/architecture.md.';
+const PURE = 'This folder is pure: take what it needs as an argument.';
 const folders = (rows: string[][]): string[] => rows.flat().map((folder) => `./src/${folder}`);
 
 const upwardImports = ROWS.slice(1).map((row, above) => ({
@@ -66,12 +70,48 @@ export default defineConfig(
     },
   },
   {
-    files: ['src/fleet/**/*.ts', 'src/plan/**/*.ts'],
+    files: ['src/**/*.ts'],
+    ignores: ['src/kube/*.ts', 'src/execute/*.ts', 'src/pass/state/system-namespace.ts'],
     rules: {
-      'no-restricted-globals': ['error', 'process', 'fetch', 'Date', 'setTimeout'],
       'no-restricted-imports': [
         'error',
-        { patterns: [{ regex: '^(node:(?!path$|crypto$)|execa$)', message: 'This folder is pure.' }] },
+        { patterns: [{ regex: '/kube/writer\\.ts$', allowImportNames: ['dryRuns'], message: ONE_WRITER }] },
+      ],
+      'no-restricted-syntax': [
+        'error',
+        { selector: 'MemberExpression[property.name="objectAt"]', message: ONE_WRITER },
+        {
+          selector: 'MemberExpression[property.name="send"][object.property.name="transport"]',
+          message: ONE_WRITER,
+        },
+        { selector: 'MemberExpression[property.name="send"][object.name="transport"]', message: ONE_WRITER },
+      ],
+    },
+  },
+  {
+    files: ['src/fleet/**/*.ts', 'src/plan/**/*.ts', 'src/decide/**/*.ts'],
+    rules: {
+      'no-restricted-globals': [
+        'error',
+        'process',
+        'fetch',
+        'setTimeout',
+        'setInterval',
+        'performance',
+        'console',
+      ],
+      'no-restricted-properties': [
+        'error',
+        { object: 'Date', property: 'now', message: PURE },
+        { object: 'Math', property: 'random', message: PURE },
+      ],
+      'no-restricted-syntax': [
+        'error',
+        { selector: 'NewExpression[callee.name="Date"][arguments.length=0]', message: PURE },
+      ],
+      'no-restricted-imports': [
+        'error',
+        { patterns: [{ regex: '^(node:(?!path$|crypto$|zlib$)|execa$)|/(async|log)\\.ts$', message: PURE }] },
       ],
     },
   },

@@ -18,6 +18,7 @@ export type ErrorCode =
   | 'values'
   | 'config'
   | 'helm'
+  | 'flux-busy'
   | 'github'
   | 'hub'
   | 'out-of-time'

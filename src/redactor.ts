@@ -5,6 +5,14 @@ export const REDACTED = '[redacted]';
 /** Shorter values, such as `1` or `tcp`, would blank out ordinary words and hide nothing. */
 const SHORTEST = 4;
 
+/** Noncharacters, which no text that is fit to show holds. */
+const [OPEN, CLOSE] = ['\ufdd0', '\ufdd1'];
+
+/** Marks text that Fermata did not write, such as what Helm, the API server or a pod said. It may hold secrets. */
+export function quoted(text: string): string {
+  return OPEN + text.replaceAll(OPEN, '').replaceAll(CLOSE, '') + CLOSE;
+}
+
 /** Learns secret values as they are read, and takes them out of any text that is about to be shown or stored. */
 export class Redactor {
   readonly #forms = new Set<string>();
@@ -16,6 +24,17 @@ export class Redactor {
     } else if (typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint') {
       for (const form of formsOf(value)) if (form.length >= SHORTEST) this.#forms.add(form);
     }
+  }
+
+  holdsSecret(text: string): boolean {
+    return [...this.#forms].some((form) => text.includes(form));
+  }
+
+  /** Redacts what is `quoted` in a text, and leaves Fermata's own words around it. */
+  redactQuoted(text: string): string {
+    return text.replace(new RegExp(`${OPEN}([^${CLOSE}]*)${CLOSE}?`, 'g'), (_, said: string) =>
+      this.redact(said),
+    );
   }
 
   /** Overlapping secrets are hidden as one stretch, so that no part of either is left. */

@@ -1,11 +1,11 @@
 import { sleep } from '../async.ts';
+import type { PassEvent, PassResult } from '../decide/outcome.ts';
 import { explain } from '../errors.ts';
 import { KubeClient } from '../kube/client.ts';
 import type { Endpoint } from '../kube/endpoint.ts';
 import { Transport } from '../kube/transport.ts';
 import type { Logger } from '../log.ts';
-import { readCapabilities } from '../pass/capabilities.ts';
-import type { PassEvent, PassResult } from '../pass/outcome.ts';
+import { readCapabilities } from '../observe/capabilities.ts';
 import { runPass, type Loaded } from '../pass/run-pass.ts';
 import type { Toolbox } from '../pass/toolbox.ts';
 import { logEvents, logResult } from '../report/pass-log.ts';
@@ -29,6 +29,8 @@ export interface AgentPass {
   readonly report: AgentReport;
 }
 
+/** A fix may be on its way, so a pass that waits asks the hub at least this often. */
+const POLL_WHILE_WAITING = 5000;
 const CACHE_BYTES = 256 * 1024 * 1024;
 
 /** The same pass as everywhere else, with the hub in place of git. */
@@ -40,11 +42,27 @@ export async function passOnce(
 ): Promise<AgentPass> {
   const { source, tools, signal, pace } = agent;
   let current: { index: Index; digest?: string } = { index: first };
-  const load = async (): Promise<Loaded> => source.loaded((current = await source.index()).index);
+  const load = async (): Promise<Loaded> => {
+    current = await source.index();
+    polled = { at: Date.now(), digest: current.digest };
+    return source.loaded(current.index);
+  };
   const origin = (): Promise<Index['origin']> => Promise.resolve(current.index.origin);
+  let polled = { at: Date.now(), digest: current.digest };
+  const hasNewerCommit = async (): Promise<boolean> => {
+    if (Date.now() - polled.at >= Math.min(pace.poll, POLL_WHILE_WAITING))
+      polled = { at: Date.now(), digest: (await source.index()).digest };
+    return polled.digest !== current.digest;
+  };
   const kube = new KubeClient(new Transport(agent.endpoint));
   try {
-    const passed = await runPass({ target: first.set, kube, load, origin, tools, signal, onEvent, sweep });
+    const request = { kube, load, hasNewerCommit, origin, tools, signal, onEvent, sweep };
+    let passed = await runPass({ ...request, target: first.set, commit: first.commit });
+    while (passed.status === 'continue' && (await hasNewerCommit().catch(() => false))) {
+      const { index, digest } = (current = await source.index());
+      polled = { at: Date.now(), digest };
+      passed = await runPass({ ...request, target: index.set, commit: index.commit });
+    }
     const result = { ...passed, commit: current.index.commit, digest: current.index.set.digest };
     const isReached = result.status === 'converged' || result.status === 'unconverged';
     const capabilities = isReached ? await readCapabilities(kube) : undefined;

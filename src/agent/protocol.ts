@@ -1,9 +1,9 @@
 import * as z from 'zod';
 
+import { capabilitiesSchema, passResultSchema } from '../decide/outcome.ts';
 import { desiredSetSchema } from '../fleet/desired-set.ts';
 import type { Scope } from '../fleet/substitution.ts';
 import { fromJson, toJson } from '../json.ts';
-import { capabilitiesSchema, passResultSchema } from '../pass/outcome.ts';
 import type { Format } from '../versioned.ts';
 
 // What a hub and an agent say to each other. `docs/pull-mode.md` lists the routes.

@@ -1,4 +1,4 @@
-import type { PassResult } from '../pass/outcome.ts';
+import type { PassResult } from '../decide/outcome.ts';
 
 // When an agent polls, passes and sweeps. All times are in milliseconds.
 

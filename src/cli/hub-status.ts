@@ -2,8 +2,8 @@ import * as z from 'zod';
 
 import { HubClient } from '../agent/hub-client.ts';
 import { statusToken } from '../agent/tokens.ts';
+import { passResultSchema } from '../decide/outcome.ts';
 import type { FleetStatus } from '../hub/fleet-status.ts';
-import { passResultSchema } from '../pass/outcome.ts';
 import { openRecord, type Format } from '../versioned.ts';
 import type { Host } from './console.ts';
 

@@ -1,3 +1,4 @@
+import type { PassEvent, PassResult } from '../decide/outcome.ts';
 import { explain } from '../errors.ts';
 import type { Cluster, Fleet } from '../fleet/load-fleet.ts';
 import { reportProblems, type Refusal, type ReportedProblem } from '../fleet/problem.ts';
@@ -5,8 +6,7 @@ import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
 import type { Repository } from '../git/repository.ts';
 import { Connector } from '../kube/connect.ts';
 import type { PassMode } from '../pass/begin-pass.ts';
-import type { PassEvent, PassResult } from '../pass/outcome.ts';
-import { FROZEN, runPass } from '../pass/run-pass.ts';
+import { FROZEN, runPass, type Loaded } from '../pass/run-pass.ts';
 import { folderSecrets } from '../secrets/folder-secrets.ts';
 import type { Host } from './console.ts';
 import { runWithProgress } from './progress.ts';
@@ -52,10 +52,12 @@ export async function runPasses(
       if (desired.set.suspend) return without('skipped', FROZEN);
       if (cluster.connection.agent)
         return without('skipped', 'it is in pull mode, so its agent applies what the hub publishes');
-      const load = (): Promise<{ desired: typeof desired; commit: typeof commit }> =>
-        Promise.resolve({ desired, commit });
+      const isOlderThan = async (other: string): Promise<boolean> =>
+        commit !== undefined && repository.mayBeAncestor(commit, other);
+      const load = (): Promise<Loaded> => Promise.resolve({ desired, commit, isOlderThan });
+      const request = { ...mode, target: desired.set, commit, load, origin, tools, signal, onEvent };
       return await connector.using(desired.set, (kube) =>
-        runPass({ ...mode, target: desired.set, kube, load, origin, tools, signal, onEvent }),
+        runPass({ ...request, kube, listsOperations: true }),
       );
     } catch (error) {
       return without('error', explain(error));

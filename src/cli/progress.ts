@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 
-import type { PassEvent, PassResult } from '../pass/outcome.ts';
+import type { PassEvent, PassResult } from '../decide/outcome.ts';
 import { headline } from '../report/items.ts';
 import { tally } from '../report/pass-text.ts';
 import { printable } from '../report/terminal.ts';

@@ -69,6 +69,12 @@ export class Checkout implements Repository {
     };
   }
 
+  async mayBeAncestor(commit: string, later: string): Promise<boolean> {
+    const isKnown = await this.#output('rev-parse', '--verify', '--end-of-options', `${later}^{commit}`);
+    if (isKnown === '') return (await this.#output('rev-parse', '--is-shallow-repository')) === 'false';
+    return (await this.#output('merge-base', commit, isKnown)) === commit;
+  }
+
   async hasUncommittedChanges(): Promise<boolean> {
     return (await this.#output('--no-optional-locks', 'status', '--porcelain', '--', '.')) !== '';
   }

@@ -1,5 +1,7 @@
+import fs from 'node:fs';
 import { rm } from 'node:fs/promises';
 
+import { readCommit } from 'isomorphic-git';
 import pLimit from 'p-limit';
 
 import { coalesce } from '../async.ts';
@@ -45,6 +47,18 @@ export class RemoteRepository implements Repository {
       const mirror = await this.#oneFetch(() => this.#fetch(commit));
       return { commit, tree: commitTree(this.#reader(mirror), commit, this.#options.root) };
     });
+  }
+
+  /** As far as the commits that were fetched show. */
+  async mayBeAncestor(commit: string, later: string): Promise<boolean> {
+    const ancestors = new Set([later]);
+    for (const oid of ancestors) {
+      for (const { gitdir, cache } of this.#mirrors) {
+        const found = await readCommit({ fs, gitdir, cache, oid }).catch(() => undefined);
+        for (const parent of found?.commit.parent ?? []) ancestors.add(parent);
+      }
+    }
+    return ancestors.has(commit);
   }
 
   /** It works in a copy of its own, so that it can neither delay nor break the fetches of `at`. */

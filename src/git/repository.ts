@@ -16,6 +16,8 @@ export interface Whereabouts {
 export interface Repository {
   /** The commit that a branch, tag or hash names now. Throws if there is none. */
   at(ref: string): Promise<Snapshot & { readonly commit: string }>;
+  /** True too for a whole clone that lacks `later`, since it may only be behind. */
+  mayBeAncestor(commit: string, later: string): Promise<boolean>;
   whereabouts(): Promise<Whereabouts>;
   close(): Promise<void>;
 }

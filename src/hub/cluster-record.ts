@@ -1,14 +1,14 @@
 import * as z from 'zod';
 
-import { driftSchema } from '../inspect/drift-report.ts';
-import { digestOf, sameJson } from '../json.ts';
+import { driftSchema } from '../decide/drift-report.ts';
 import {
   capabilitiesSchema,
   isTrouble,
   passResultSchema,
   type Capabilities,
   type PassResult,
-} from '../pass/outcome.ts';
+} from '../decide/outcome.ts';
+import { digestOf, sameJson } from '../json.ts';
 import type { Format } from '../versioned.ts';
 import type { Store } from './ports.ts';
 import { REBUILT, StoredRecord } from './records.ts';

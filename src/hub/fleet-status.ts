@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 
+import type { ItemResult } from '../decide/outcome.ts';
 import { formatDuration } from '../fleet/duration.ts';
 import { describeProblem } from '../fleet/problem.ts';
-import type { ItemResult } from '../pass/outcome.ts';
 import type { ClusterStatus } from '../pass/status.ts';
 import { describeDrift } from '../report/items.ts';
 import { clusterRecord, MISSED_REPORTS, type ClusterRecord } from './cluster-record.ts';

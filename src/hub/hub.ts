@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 
+import type { PassResult } from '../decide/outcome.ts';
 import type { Environment } from '../environment.ts';
 import { openRepository } from '../git/open-repository.ts';
 import type { Repository } from '../git/repository.ts';
@@ -7,7 +8,6 @@ import { GitHub } from '../github/github.ts';
 import { readGitHubSettings } from '../github/settings.ts';
 import { Connector } from '../kube/connect.ts';
 import type { Logger } from '../log.ts';
-import type { PassResult } from '../pass/outcome.ts';
 import type { PassRequest } from '../pass/run-pass.ts';
 import { createToolbox, type Toolbox } from '../pass/toolbox.ts';
 import type { NamedSecrets } from '../secrets/named-secrets.ts';

@@ -1,9 +1,9 @@
+import type { PassResult } from '../decide/outcome.ts';
 import { explain, FermataError } from '../errors.ts';
 import type { Cluster } from '../fleet/load-fleet.ts';
 import { describeProblem } from '../fleet/problem.ts';
 import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
-import { readCapabilities } from '../pass/capabilities.ts';
-import type { PassResult } from '../pass/outcome.ts';
+import { readCapabilities } from '../observe/capabilities.ts';
 import { FROZEN, runPass, type Loaded } from '../pass/run-pass.ts';
 import { logEvents, logResult } from '../report/pass-log.ts';
 import {
@@ -14,6 +14,7 @@ import {
   type EndedPass,
 } from './cluster-record.ts';
 import type { Commit } from './commits.ts';
+import { fleetRecord } from './fleet-record.ts';
 import type { Hub, Invocation } from './hub.ts';
 import { envelope, type JobOf } from './jobs.ts';
 import { requestReport } from './report/request-report.ts';
@@ -89,14 +90,32 @@ async function pass(
     const load = async (): Promise<Loaded> => {
       began = Date.now();
       head = await hub.commits.head();
-      return head.commit === loaded.commit ? loaded : (loaded = await resolveAt(head, name));
+      const { commit } = head;
+      if (commit !== loaded.commit) loaded = await resolveAt(head, name);
+      return { ...loaded, isOlderThan: (other) => hub.repository.mayBeAncestor(commit, other) };
+    };
+    // The store tells of a push, so that a hundred waiting passes do not poll the git server. A head that cannot
+    // be applied is no reason to stop waiting.
+    let checked = began;
+    const hasNewerCommit = async (): Promise<boolean> => {
+      const round = await fleetRecord(hub.store).read();
+      if (!round || round.at <= checked || round.commit === loaded.commit) return false;
+      const newest = await hub.commits.head();
+      const isNewer = await resolveAt(newest, name).then(
+        ({ commit }) => commit !== loaded.commit,
+        () => false,
+      );
+      if (!isNewer) checked = round.at;
+      return isNewer;
     };
     const onEvent = logEvents(() => log.child({ commit: head.commit }));
     return await hub.connector().using(target, async (kube) => {
       const result = await runPass({
         target,
         kube,
+        commit: loaded.commit,
         load,
+        hasNewerCommit,
         origin: () => hub.repository.whereabouts(),
         tools: hub.tools,
         signal,

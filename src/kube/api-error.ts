@@ -1,3 +1,4 @@
+import { sleep } from '../async.ts';
 import { FermataError, hasCode } from '../errors.ts';
 import { objectsAt, textAt, type Json } from '../json.ts';
 
@@ -39,7 +40,8 @@ export function isNotFound(error: unknown): boolean {
 export function isOutage(error: unknown): boolean {
   if (!(error instanceof ApiError)) return hasCode(error, 'unreachable');
   return (
-    error.status === 429 || (error.status >= 500 && !/webhook|failed to create typed/.test(error.message))
+    error.status === 429 ||
+    (error.status >= 500 && !/webhook|failed to create typed|request is too large/.test(error.message))
   );
 }
 
@@ -60,6 +62,7 @@ export async function retryingConflicts<T>(attempt: () => Promise<T>): Promise<T
       return await attempt();
     } catch (error) {
       if (!isStatus(error, 409) || tries === 8) throw error;
+      await sleep(Math.random() * 20 * (tries - 1) ** 2);
     }
   }
 }

@@ -1,4 +1,6 @@
+import { groupBy } from '../collections.ts';
 import { FermataError } from '../errors.ts';
+import { CRD, kindDefinedBy } from '../fleet/kinds.ts';
 import {
   groupOf,
   idOf,
@@ -6,20 +8,13 @@ import {
   inNamespace,
   isKubeObject,
   keyOf,
+  kindOf,
   type KubeObject,
 } from '../fleet/objects.ts';
-import { objectsAt, textAt, valueAt, type Json } from '../json.ts';
-import { isNotFound, isStatus, unless } from './api-error.ts';
+import { objectsAt, textAt, valueAt, type JsonObject } from '../json.ts';
+import { isNotFound, isStatus } from './api-error.ts';
 import { Discovery, type Resource } from './discovery.ts';
 import type { ApiRequest, Transport } from './transport.ts';
-
-export interface WriteOptions {
-  readonly manager?: string;
-  readonly dryRun?: boolean;
-  /** Drop unknown fields instead of refusing them, as client-side apply does. */
-  readonly lenient?: boolean;
-  readonly urgent?: boolean;
-}
 
 export interface ListOptions {
   readonly namespace?: string;
@@ -27,14 +22,6 @@ export interface ListOptions {
   readonly fieldSelector?: string;
   readonly metadataOnly?: boolean;
 }
-
-export const MANAGER = 'fermata';
-
-const PATCH_TYPES = {
-  merge: 'application/merge-patch+json',
-  strategic: 'application/strategic-merge-patch+json',
-  json: 'application/json-patch+json',
-};
 
 type Route = Pick<Resource, 'apiVersion' | 'plural' | 'namespaced'>;
 
@@ -46,28 +33,56 @@ const WELL_KNOWN = new Map<string, Route>([
   ['coordination.k8s.io/Lease', { apiVersion: 'coordination.k8s.io/v1', plural: 'leases', namespaced: true }],
 ]);
 
-/** A cluster's objects, by key or by manifest. */
+/** Reads a cluster's objects, by key or by manifest. */
 export class KubeClient {
   readonly transport: Transport;
   readonly discovery: Discovery;
-  readonly #guard: (() => void) | undefined;
+  readonly guard: (() => void) | undefined;
 
   constructor(transport: Transport, discovery = new Discovery(transport), guard?: () => void) {
     this.transport = transport;
     this.discovery = discovery;
-    this.#guard = guard;
+    this.guard = guard;
   }
 
-  /** The same client, but `guard` is called before each real write, and throws to prevent it. */
+  /** The same client, but a writer calls `guard` before each real write, which throws to prevent it. */
   guarded(guard: () => void): KubeClient {
     return new KubeClient(this.transport, this.discovery, guard);
   }
 
-  /** The object as the cluster would place it: in its own namespace, in `namespace`, or in none. */
-  async place(object: KubeObject, namespace?: string): Promise<KubeObject> {
-    const route = await this.#route(keyOf(object));
-    if (route?.namespaced === false) return inNamespace(object, undefined);
-    return inNamespace(object, object.metadata.namespace || namespace);
+  /**
+   * The objects as the cluster would place them: in their own namespace, in `namespace`, or in none. A CRD
+   * among them speaks for a kind that is not served yet.
+   */
+  async place(objects: readonly KubeObject[], namespace?: string): Promise<KubeObject[]> {
+    const crds = objects.filter((object) => kindOf(object) === CRD);
+    const scopes = new Map(
+      crds.map((crd) => [kindDefinedBy(crd), textAt(crd, 'spec', 'scope') !== 'Cluster']),
+    );
+    for (const [kind, [first]] of groupBy(objects, kindOf))
+      scopes.set(kind, (await this.#route(keyOf(first)))?.namespaced ?? scopes.get(kind) ?? true);
+    return objects.map((object) =>
+      inNamespace(object, scopes.get(kindOf(object)) ? object.metadata.namespace || namespace : undefined),
+    );
+  }
+
+  async version(): Promise<string | undefined> {
+    return textAt(await this.transport.send({ method: 'GET', path: '/version' }), 'gitVersion');
+  }
+
+  /** The watch events of one object since the version in hand, as far back as the API server remembers. */
+  async eventsSince(object: KubeObject): Promise<JsonObject[]> {
+    const { name, resourceVersion } = object.metadata;
+    const path = await this.pathFor(object);
+    const query = {
+      watch: 'true',
+      fieldSelector: `metadata.name=${name}`,
+      resourceVersion,
+      timeoutSeconds: '1',
+    };
+    return objectsAt(
+      await this.transport.send({ method: 'GET', path: path.slice(0, path.lastIndexOf('/')), query }),
+    );
   }
 
   async serves(object: KubeObject): Promise<boolean> {
@@ -80,7 +95,7 @@ export class KubeClient {
     const { namespace } = idOfKey(key);
     if (!route || (route.namespaced && namespace === '')) return undefined;
     try {
-      return await this.#object({ method: 'GET', path: pathOf(route, key) });
+      return await this.objectAt({ method: 'GET', path: pathOf(route, key) });
     } catch (error) {
       if (isNotFound(error)) return undefined;
       if (!isStatus(error, 404)) throw error;
@@ -118,56 +133,7 @@ export class KubeClient {
     return items;
   }
 
-  /** A forced server-side apply. */
-  async apply(object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
-    const request = this.#write('PATCH', await this.#pathFor(object), object, options);
-    return this.#object({
-      ...request,
-      contentType: 'application/apply-patch+yaml',
-      query: { ...request.query, force: 'true' },
-    });
-  }
-
-  async create(object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
-    const path = await this.#pathFor(object);
-    return this.#object(this.#write('POST', path.slice(0, path.lastIndexOf('/')), object, options));
-  }
-
-  /** Fails with a 409 if the object has changed since its `resourceVersion`. */
-  async replace(object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
-    return this.#object(this.#write('PUT', await this.#pathFor(object), object, options));
-  }
-
-  async patch(
-    object: KubeObject,
-    type: keyof typeof PATCH_TYPES,
-    patch: Json,
-    options: WriteOptions = {},
-  ): Promise<KubeObject> {
-    const request = this.#write('PATCH', await this.#pathFor(object), patch, options);
-    return this.#object({ ...request, contentType: PATCH_TYPES[type] });
-  }
-
-  /** Deletes the very object that was read, never a later one of its name. It is no error if that is gone. */
-  async delete(live: KubeObject, propagationPolicy: 'Background' | 'Orphan' = 'Background'): Promise<void> {
-    const body = { propagationPolicy, preconditions: { uid: live.metadata.uid } };
-    await unless(
-      [404, 409],
-      this.transport.send({ method: 'DELETE', path: await this.#pathFor(live), body, guard: this.#guard }),
-    );
-  }
-
-  #write(method: ApiRequest['method'], path: string, body: Json, options: WriteOptions): ApiRequest {
-    const { manager = MANAGER, dryRun, lenient, urgent } = options;
-    const query = {
-      fieldManager: manager,
-      fieldValidation: lenient ? 'Ignore' : 'Strict',
-      dryRun: dryRun ? 'All' : undefined,
-    };
-    return { method, path, body, query, urgent, guard: dryRun ? undefined : this.#guard };
-  }
-
-  async #object(request: ApiRequest): Promise<KubeObject> {
+  async objectAt(request: ApiRequest): Promise<KubeObject> {
     const body = await this.transport.send(request);
     if (!isKubeObject(body)) throw new FermataError('api', `the answer for ${request.path} is not an object`);
     return body;
@@ -181,7 +147,7 @@ export class KubeClient {
       : this.discovery.find(id, apiVersion);
   }
 
-  async #pathFor(object: KubeObject): Promise<string> {
+  async pathFor(object: KubeObject): Promise<string> {
     const route = await this.#route(keyOf(object), object.apiVersion);
     if (!route) {
       throw new FermataError('api', `the cluster does not serve ${object.kind} in ${object.apiVersion}`, {

@@ -13,12 +13,10 @@ const READY: Readiness = { state: 'ready' };
 const waiting = (reason: string): Readiness => ({ state: 'waiting', reason });
 
 /** Whether an object is ready for its current generation. A verdict left from an earlier one does not count. */
-export function readinessOf(object: KubeObject): Readiness {
+export function readinessOf(object: KubeObject, ofCustom = readinessInConfig): Readiness {
   if (object.metadata.deletionTimestamp) return waiting('it is being deleted');
   if (isStale(valueAt(object, 'status'), object)) return waiting('its controller has not seen the change');
-  const rule = RULES[kindOf(object)];
-  if (rule) return rule(object);
-  return isBuiltIn(idOf(object)) ? READY : customReadiness(object);
+  return isBuiltIn(idOf(object)) ? (RULES[kindOf(object)]?.(object) ?? READY) : ofCustom(object);
 }
 
 export function conditionOf(object: KubeObject, type: string): JsonObject | undefined {
@@ -50,8 +48,13 @@ function once(object: KubeObject, type: string): Readiness {
   return condition.status === 'True' ? READY : waiting(describeCondition(condition));
 }
 
-function customReadiness(object: KubeObject): Readiness {
+function readinessInConfig(object: KubeObject): Readiness {
   const verdict = ['Ready', 'Available', 'Healthy', 'Programmed'].find((type) => conditionOf(object, type));
+  return RULES[kindOf(object)]?.(object) ?? customReadiness(object, verdict);
+}
+
+/** `verdict` is the type of the condition to go by. */
+export function customReadiness(object: KubeObject, verdict: string | undefined): Readiness {
   const stalled = failedIf(object, 'Stalled');
   if (stalled) return stalled;
   const reconciling = conditionOf(object, 'Reconciling');

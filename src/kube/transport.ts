@@ -84,7 +84,9 @@ export class Transport {
       const raw = await buffer(response);
       const text = (response.headers['content-encoding'] === 'gzip' ? gunzipSync(raw) : raw).toString('utf8');
       const status = response.statusCode ?? 0;
-      const body = parseBody(text, status);
+      // A watch answers with one event to a line.
+      const isWatch = request.query?.watch !== undefined && status < 300;
+      const body = parseBody(isWatch ? `[${text.trim().replaceAll('\n', ',')}]` : text, status);
       // The header is cut to whole seconds, so on average it is half a second behind.
       const offset = Date.parse(response.headers.date ?? '') + 500 - Date.now();
       this.#clockOffset = Math.abs(offset) > 2000 ? offset : 0;

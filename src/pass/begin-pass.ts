@@ -1,31 +1,35 @@
 import pLimit from 'p-limit';
 
-import { lazy, remember } from '../collections.ts';
-import { FluxEngine } from '../engines/flux/flux-engine.ts';
-import { helmEngine } from '../engines/helm/helm-engine.ts';
-import { HelmReleases } from '../engines/helm/helm-releases.ts';
-import { isInstalled, unsuperseded, type History } from '../engines/helm/history.ts';
-import { HelmRecords } from '../engines/helm/records.ts';
+import { lazy } from '../collections.ts';
+import { judgeRemovals } from '../decide/guards.ts';
+import { isInstalled, type History } from '../decide/history.ts';
+import { isUnsettled, type Ledger } from '../decide/ledger.ts';
+import { eventOfResume, missedEvent } from '../decide/next-step.ts';
+import { HPA } from '../decide/pins.ts';
+import { transition } from '../decide/states.ts';
+import { takeIn } from '../decide/take-in.ts';
+import { createExecutor } from '../execute/executor.ts';
+import type { Waits } from '../execute/waits.ts';
 import type { Desired, DesiredSet } from '../fleet/desired-set.ts';
+import { FluxObjects } from '../flux/flux-objects.ts';
+import { observe } from '../flux/state.ts';
 import type { Whereabouts } from '../git/repository.ts';
-import { HPA } from '../inspect/pins.ts';
+import { HelmRecords } from '../helm/records.ts';
+import { HelmRenderer } from '../helm/renderer.ts';
 import type { KubeClient } from '../kube/client.ts';
+import type { Observer } from '../observe/observer.ts';
+import { Unexecuted } from '../observe/unexecuted.ts';
+import { Wants } from '../observe/wants.ts';
+import { secretValuesOf } from '../plan/manifest.ts';
 import type { Redactor } from '../redactor.ts';
-import type { Budget } from './budget.ts';
-import { Claims } from './checks/claims.ts';
-import { Owners } from './checks/owners.ts';
 import type { Pass } from './context.ts';
-import { afterResume, recover } from './decide/decide-release.ts';
-import { judgeRemovals } from './decide/guards.ts';
-import { takeIn } from './decide/take-in.ts';
-import { Engines } from './engines.ts';
+import { Effects } from './effects.ts';
+import { withEncryptedConfigDependencies } from './inputs/encrypted-dependencies.ts';
 import { foresee } from './inputs/forecast.ts';
-import { withHiddenFeeds } from './inputs/hidden-feeds.ts';
 import { Inputs } from './inputs/inputs.ts';
+import type { Results } from './results.ts';
 import type { LedgerStore } from './state/ledger-store.ts';
-import { isUnsettled, type Ledger } from './state/ledger.ts';
-import { suspensionIn, Suspensions, type SuspensionRecord } from './state/suspensions.ts';
-import { ensureNamespace } from './state/system-namespace.ts';
+import { Suspensions, type SuspensionRecord } from './state/suspensions.ts';
 import type { Toolbox } from './toolbox.ts';
 
 export interface PassMode {
@@ -36,130 +40,130 @@ export interface PassMode {
   readonly concurrency?: number;
 }
 
-export interface Beginning {
+export interface Loaded {
   readonly desired: Desired;
   readonly commit: string | undefined;
+  /** Whether that commit is, or may be, an ancestor of another. Without history, it counts as the newest. */
+  readonly isOlderThan?: (commit: string) => Promise<boolean>;
+}
+
+export interface Beginning extends Loaded {
   readonly origin: () => Promise<Whereabouts | undefined>;
   readonly mode: PassMode;
   readonly kube: KubeClient;
   readonly store: LedgerStore;
   readonly tools: Toolbox;
-  readonly budget: Budget;
+  readonly waits: Waits;
   readonly redactor: Redactor;
+  readonly results: Results;
   readonly signal: AbortSignal;
-  readonly allowance: () => number;
-  readonly say: Pass['say'];
 }
 
 /** Compares git with the ledger and Helm's records, and suspends the affected releases, durably. */
 export async function beginPass(beginning: Beginning): Promise<Pass> {
-  const { desired, commit, origin, mode, kube, store, tools, budget, redactor, signal, allowance, say } =
-    beginning;
-  const { sweep = false, dryRun = false, allowUninstalls = false, concurrency = 8 } = mode;
+  const { desired, commit, origin, mode, kube, store, tools, waits, redactor, results, signal } = beginning;
+  const { sweep = false, allowUninstalls = false, concurrency = 8 } = mode;
   const { ledger } = store;
-  const save = dryRun ? (): Promise<void> => Promise.resolve() : store.save;
   const records = new HelmRecords(kube);
-  const helm = new HelmReleases(tools.helm, kube, { allowance, signal });
+  const flux = new FluxObjects(kube, desired.set.fleet);
   const suspensions = new Suspensions(kube, desired.set.fleet);
   const inputs = new Inputs(desired, tools, redactor, signal);
-  const [recorded, suspended, set] = await Promise.all([
+  const [histories, suspended, set] = await Promise.all([
     records.histories(),
     suspensions.read(),
-    withHiddenFeeds(desired.set, ledger, inputs),
+    withEncryptedConfigDependencies(desired.set, ledger, inputs),
   ]);
+  const observer: Observer = {
+    set,
+    kube,
+    records,
+    flux,
+    ledger,
+    otherFleets: store.others,
+    unexecuted: new Unexecuted(),
+    noticed: (objects) => redactor.learn(objects.map(secretValuesOf)),
+    autoscalers: lazy(() => kube.list(HPA)),
+  };
+  const writers = {
+    execute: createExecutor(kube, flux, waits),
+    saveLedger: store.save,
+    clearSuspension: (id: string) => suspensions.clear(id),
+  };
+  const effects = new Effects(observer, mode.dryRun ? undefined : writers, results.noteOperation);
 
-  Object.assign(ledger, takeIn(ledger, { set, commit, now: new Date().toISOString() }));
-  // A pass that could apply config but not follow it with helm would leave releases suspended.
-  if (Object.values(ledger.releases).some((entry) => entry.removal ?? isUnsettled(entry)))
+  Object.assign(ledger, takeIn(ledger, { set, commit, now: new Date(kube.transport.now()).toISOString() }));
+  // A pass that could apply config but not render afterwards would leave releases suspended.
+  if (Object.values(ledger.releases).some((entry) => !entry.removal && isUnsettled(entry)))
     await tools.helm.ready();
-  await save();
-
-  const flux = new FluxEngine({ kube, helm, records, set, origin, secrets: tools.secrets, redactor, signal });
-  const engines = new Engines({ helm: helmEngine(helm, records), flux }, set.engine, ledger, records);
-  const histories =
-    !dryRun && (await engines.suspendAffected(suspended)) ? await records.histories() : recorded;
-  await engines.observeAll(histories, suspended);
-  await catchUp(ledger, histories, suspended, dryRun ? undefined : records);
+  await effects.saveLedger();
+  await noteWhatHappened(observer, histories, suspended);
   doubtConfigOfVanished(ledger, set, histories);
 
-  const verdicts = judgeRemovals({ ledger, set, histories, allowAll: allowUninstalls });
-  const namespaces = new Map<string, Promise<void>>();
+  const removals = judgeRemovals({ ledger, set, histories, allowAll: allowUninstalls });
   const pass: Pass = {
     set,
     commit,
     sweep,
-    dryRun,
-    kube,
-    engines,
-    helm,
-    records,
-    suspensions,
-    inputs,
     ledger,
-    histories,
-    suspended,
-    verdicts,
-    budget,
-    signal,
-    redactor,
-    save,
-    say,
-    owners: new Owners(kube, records, ledger, store.others),
-    claims: new Claims(set, ledger, verdicts, (item) => foresee(pass, item)),
-    written: new Set(),
-    foreseenObjects: new Set(),
+    suspensions,
+    observer,
+    inputs,
+    effects,
+    results,
+    waits,
+    isOlderThan: beginning.isOlderThan ?? (() => Promise.resolve(false)),
+    atStart: { histories, suspended, removals },
+    wants: new Wants(set, ledger, removals, Object.keys(suspended.suspended), (item) => foresee(pass, item)),
+    renderer: new HelmRenderer(tools.helm, kube, signal),
+    fluxSources: { set, origin, redactor, secrets: tools.secrets },
     slot: pLimit(concurrency),
-    autoscalers: lazy(() => kube.list(HPA)),
-    suspensionOf: async (id) => {
-      const [record, observed] = await Promise.all([
-        suspensions.read(),
-        engines.of(id).observe(id, [], true),
-      ]);
-      return suspensionIn(record, id) ?? (observed.suspended && { by: 'person', ...observed.suspended });
-    },
-    ensureNamespace: (name) =>
-      dryRun ? Promise.resolve() : remember(namespaces, name, () => ensureNamespace(kube, name)),
   };
 
   // Config may go into these. One that cannot be made is reported by the release that needs it.
   const absent = set.releases.filter(
     ({ id, policy }) => !isInstalled(histories.get(id) ?? []) && !policy.suspend,
   );
-  await Promise.allSettled(absent.map((release) => pass.ensureNamespace(release.namespace)));
+  await Promise.allSettled(absent.map((release) => effects.ensureNamespace(release.namespace)));
   return pass;
 }
 
-/** Accounts for what happened since the last pass: its own death, and people's `fermata resume`. */
-async function catchUp(
-  ledger: Ledger,
+/** Accounts for the time since the last pass: its own death, what Flux did, and people's `fermata resume`. */
+async function noteWhatHappened(
+  { ledger, flux }: Observer,
   histories: Map<string, History>,
-  suspended: SuspensionRecord,
-  records: HelmRecords | undefined,
+  record: SuspensionRecord,
 ): Promise<void> {
-  for (const [id, stored] of Object.entries(ledger.releases)) {
-    const { entry, unstick } = recover(stored, histories.get(id) ?? []);
-    const stale = entry.owned && entry.engine === 'helm' ? unsuperseded(histories.get(id) ?? []) : [];
-    if (records && (unstick !== undefined || stale.length > 0)) {
-      if (unstick !== undefined) await records.markFailed(id, unstick, 'Interrupted; Fermata does it again');
-      for (const { number } of stale) await records.mark(id, number, { status: 'superseded' });
-      histories.set(id, await records.history(id));
-    }
-    const token = suspended.resumed[id];
-    ledger.releases[id] =
-      token !== undefined && token !== entry.resumed
-        ? afterResume(entry, histories.get(id) ?? [], token)
-        : entry;
+  for (const [id, entry] of Object.entries(ledger.releases)) {
+    const recorded = histories.get(id) ?? [];
+    const { history, suspended, detached } =
+      entry.engine === 'flux'
+        ? observe(await flux.known(id), recorded)
+        : { history: recorded, suspended: undefined, detached: false };
+    histories.set(id, history);
+    if (suspended) record.suspended[id] ??= suspended;
+    if (detached && entry.state.type === 'deployed')
+      transition(entry, { type: 'reset', revision: history.at(-1)?.number });
+
+    // An upgrade that Flux may still be running is looked at once it has been waited out.
+    const missed =
+      entry.engine === 'flux' && entry.state.type === 'deploying' ? undefined : missedEvent(entry, history);
+    if (missed) transition(entry, missed);
+    const token = record.resumed[id];
+    const resume =
+      token !== undefined && token !== entry.resumed ? eventOfResume(entry.state, history) : undefined;
+    if (resume) transition(entry, resume);
+    entry.resumed = token ?? entry.resumed;
   }
 }
 
 /** A release that vanished may have gone with its namespace. It must not come back before its config has. */
 function doubtConfigOfVanished(ledger: Ledger, set: DesiredSet, histories: Map<string, History>): void {
   const vanished = set.releases.filter(
-    ({ id }) => ledger.releases[id]?.hash !== undefined && !isInstalled(histories.get(id) ?? []),
+    ({ id }) => ledger.releases[id]?.state.type === 'deployed' && !isInstalled(histories.get(id) ?? []),
   );
   for (const { id, policy } of set.configs) {
     const entry = ledger.configs[id];
     if (entry && policy.drift.mode === 'correct' && vanished.some(({ config }) => config.includes(id)))
-      entry.applied = undefined;
+      transition(entry, { type: 'doubted' });
   }
 }

@@ -1,62 +1,64 @@
 import { sortedBy } from '../collections.ts';
-import { requireFlux } from '../engines/flux/flux-api.ts';
-import { explain, FermataError, hasCode } from '../errors.ts';
-import type { Desired, DesiredSet } from '../fleet/desired-set.ts';
+import { buildGraph } from '../decide/graph.ts';
+import { isTrouble, type PassEvent, type PassResult } from '../decide/outcome.ts';
+import { FermataError, hasCode } from '../errors.ts';
+import { OUT_OF_TIME, Waits } from '../execute/waits.ts';
+import type { DesiredSet } from '../fleet/desired-set.ts';
+import { requireFlux } from '../flux/flux-api.ts';
 import type { Whereabouts } from '../git/repository.ts';
 import { sameJson } from '../json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Redactor } from '../redactor.ts';
-import { beginPass, type PassMode } from './begin-pass.ts';
-import { Budget } from './budget.ts';
-import { buildGraph } from './decide/graph.ts';
-import { execute } from './executor.ts';
-import { isTrouble, type ItemResult, type PassEvent, type PassResult } from './outcome.ts';
+import { beginPass, type Loaded, type PassMode } from './begin-pass.ts';
+import { Results } from './results.ts';
 import { Lease } from './state/lease.ts';
 import { LedgerStore, type ClusterIdentity } from './state/ledger-store.ts';
 import type { Toolbox } from './toolbox.ts';
-import { Visitor } from './visit.ts';
+import { visit } from './visit.ts';
+import { walkGraph } from './walk-graph.ts';
 
-export interface Loaded {
-  readonly desired: Desired;
-  readonly commit: string | undefined;
-}
+export type { Loaded };
 
 export interface PassRequest extends PassMode {
-  /** The cluster as it was known when `kube` was connected. */
+  /** The cluster, and the commit, as they were known when `kube` was connected. */
   readonly target: ClusterIdentity & Pick<DesiredSet, 'connection' | 'suspend' | 'engine'>;
+  readonly commit: string | undefined;
   readonly kube: KubeClient;
   /** Called once the lock is held, so that a late pass cannot go back to an older commit. */
   readonly load: () => Promise<Loaded>;
+  /** Asked while the pass waits: whether `load` would give another commit now. */
+  readonly hasNewerCommit?: () => Promise<boolean>;
   /** For Flux, which fetches local charts from git itself. */
   readonly origin: () => Promise<Whereabouts | undefined>;
   readonly tools: Toolbox;
   readonly signal: AbortSignal;
   readonly onEvent: (event: PassEvent) => void;
+  readonly listsOperations?: boolean;
   /** How long to wait for another pass. By default, as long as it takes. */
   readonly lockWait?: number;
-  /** When the pass must have ended, and how long one that starts afresh has. */
-  readonly deadline?: { readonly at: number; readonly longest: number } | undefined;
+  /** When the pass must have ended. */
+  readonly deadline?: { readonly at: number } | undefined;
 }
 
 export const FROZEN = 'the cluster has suspend: true, so nothing is written';
 
+type Ending = Pick<PassResult, 'status' | 'reason'>;
+
 /** One pass over one cluster. It never throws: what goes wrong is in the result, without secrets. */
 export async function runPass(request: PassRequest): Promise<PassResult> {
-  const { target, kube, signal, onEvent, deadline } = request;
+  const { target, kube, signal, onEvent, deadline, commit } = request;
   const redactor = new Redactor();
-  const progress: Progress = { items: () => [] };
-  const result = (status: PassResult['status'], reason?: string): PassResult => {
-    const { commit, digest } = progress;
-    return {
-      cluster: target.cluster,
-      commit,
-      digest,
-      status,
-      reason,
-      items: sortedBy(progress.items(), (item) => item.id),
-    };
-  };
-  if (target.suspend) return result('skipped', FROZEN);
+  const showing = { operations: request.listsOperations === true, diffs: request.dryRun === true };
+  const results = new Results(redactor, showing, onEvent);
+  let loaded: Loaded | undefined;
+  const result = (ending: Ending): PassResult => ({
+    cluster: target.cluster,
+    commit: loaded?.commit,
+    digest: loaded?.desired.set.digest,
+    ...ending,
+    items: sortedBy(results.items, (item) => item.id),
+  });
+  if (target.suspend) return result({ status: 'skipped', reason: FROZEN });
 
   let lease: Lease | undefined;
   try {
@@ -67,85 +69,78 @@ export async function runPass(request: PassRequest): Promise<PassResult> {
       const until = Math.min(Date.now() + (request.lockWait ?? Infinity), deadline?.at ?? Infinity);
       const onWait = (holder: string): void =>
         onEvent({ type: 'activity', text: `waiting for the pass of ${holder}` });
-      lease = await Lease.acquire(kube, target.fleet, { until, signal, onWait });
+      lease = await Lease.acquire(kube, target.fleet, { until, signal, onWait, commit });
     }
-    const stopped = await converge(request, lease, redactor, progress);
-    if (stopped) return result(stopped.status, stopped.reason);
-    const items = progress.items();
-    if (items.some((item) => item.state === 'pending')) return result('continue', 'the pass ran out of time');
-    return result(items.some(isTrouble) ? 'unconverged' : 'converged');
+    const locked = kube.guarded(() => {
+      if (!lease) throw new Error('a dry run tried to write');
+      lease.assertHeld();
+    });
+    const [{ desired }, store] = await Promise.all([
+      request.load().then((one) => (loaded = one)),
+      LedgerStore.open(locked, target),
+    ]);
+    const { set } = desired;
+    if (set.suspend) return result({ status: 'skipped', reason: FROZEN });
+    if (
+      set.fleet !== target.fleet ||
+      set.engine !== target.engine ||
+      !sameJson(set.connection, target.connection)
+    )
+      return result({
+        status: 'continue',
+        reason: "the cluster's connection or engine changed while the pass waited",
+      });
+    if (lease) lease.commit = loaded?.commit;
+    if (lease?.takenOver) await store.fence(lease.holder);
+    return result(
+      await converge(request, lease, { desired, commit, ...loaded, kube: locked, store, redactor, results }),
+    );
   } catch (error) {
     const goesOn = hasCode(error, 'locked', 'lock-lost', 'out-of-time');
-    return result(goesOn ? 'continue' : 'error', redactor.redact(explain(error)).slice(0, 4000));
+    return result({ status: goesOn ? 'continue' : 'error', reason: results.reasonOf(error) });
   } finally {
     await lease?.release();
   }
 }
 
-interface Progress {
-  commit?: string | undefined;
-  digest?: string;
-  items: () => ItemResult[];
-}
-
 async function converge(
   request: PassRequest,
   lease: Lease | undefined,
-  redactor: Redactor,
-  progress: Progress,
-): Promise<Pick<PassResult, 'status' | 'reason'> | undefined> {
-  const { target, onEvent, deadline } = request;
-  const kube = request.kube.guarded(() => {
-    if (!lease) throw new Error('a dry run tried to write');
-    lease.assertHeld();
-  });
-  const [{ desired, commit }, store] = await Promise.all([request.load(), LedgerStore.open(kube, target)]);
-  const { set } = desired;
-  Object.assign(progress, { commit, digest: set.digest });
-  if (set.suspend) return { status: 'skipped', reason: FROZEN };
-  if (
-    set.fleet !== target.fleet ||
-    set.engine !== target.engine ||
-    !sameJson(set.connection, target.connection)
-  ) {
-    return { status: 'continue', reason: "the cluster's connection or engine changed while the pass waited" };
-  }
-  if (lease?.takenOver) await store.fence(lease.holder);
-
+  begun: Loaded & { kube: KubeClient; store: LedgerStore; redactor: Redactor; results: Results },
+): Promise<Ending> {
+  const { deadline, origin, tools, hasNewerCommit } = request;
   const stop = new AbortController();
   const outOfTime = (): void => stop.abort(new FermataError('out-of-time', 'the pass ran out of time'));
   const timer = deadline && setTimeout(outOfTime, deadline.at - Date.now());
+  const signal = AbortSignal.any([request.signal, stop.signal, ...(lease ? [lease.signal] : [])]);
+  const waits = new Waits({
+    signal,
+    deadline: deadline?.at,
+    now: () => request.kube.transport.now(),
+    hasNewerCommit: async () => lease?.isWanted() === true || (await hasNewerCommit?.()) === true,
+  });
   try {
-    const pass = await beginPass({
-      desired,
-      commit,
-      origin: request.origin,
-      mode: request,
-      kube,
-      store,
-      tools: request.tools,
-      redactor,
-      budget: new Budget(deadline?.at, deadline?.longest),
-      signal: AbortSignal.any([request.signal, stop.signal, ...(lease ? [lease.signal] : [])]),
-      allowance: () => lease?.remaining() ?? 15_000,
-      say: (id, text) => onEvent({ type: 'activity', id, text }),
-    });
-    const visitor = new Visitor(pass, (item) => onEvent({ type: 'result', item }));
-    progress.items = () => visitor.results;
+    const pass = await beginPass({ ...begun, origin, tools, waits, signal, mode: request });
+    const { effects, ledger, set } = pass;
+    const hasFlux =
+      set.engine === 'flux' || Object.values(ledger.releases).some(({ engine }) => engine === 'flux');
     try {
-      await execute(buildGraph(pass.set, pass.ledger), visitor.visit);
+      await walkGraph(buildGraph(set, ledger), (node, obstacle) => {
+        signal.throwIfAborted();
+        return visit(pass, node, obstacle);
+      });
     } catch (error) {
       // What did get done is worth recording, but the error that ended the pass is the one to report.
-      if (!hasCode(error, 'unreachable')) await pass.save().catch(() => undefined);
+      if (!hasCode(error, 'unreachable')) await effects.saveLedger().catch(() => undefined);
       throw error;
     }
-    await pass.save();
-    if (
-      !pass.dryRun &&
-      (pass.sweep || lease?.takenOver || visitor.results.some((item) => item.action ?? isTrouble(item)))
-    )
-      await pass.engines.tidy();
-    return undefined;
+    await effects.saveLedger();
+    const { items } = begun.results;
+    if (hasFlux && (pass.sweep || lease?.takenOver || items.some((item) => item.action ?? isTrouble(item))))
+      await effects.perform({ id: '', timeout: '' }, [{ type: 'flux-tidy' }]);
+    if (items.some(({ state }) => state === 'pending'))
+      return { status: 'continue', reason: waits.pausedFor ?? OUT_OF_TIME };
+    return { status: items.some(isTrouble) ? 'unconverged' : 'converged' };
   } finally {
     clearTimeout(timer);
   }

@@ -1,13 +1,14 @@
 import { sortedBy } from '../collections.ts';
-import { FluxObjects } from '../engines/flux/flux-objects.ts';
-import { observe } from '../engines/flux/state.ts';
-import { isInstalled, isUnfinished, type History } from '../engines/helm/history.ts';
-import { HelmRecords } from '../engines/helm/records.ts';
+import { isInstalled, isUnfinished, type History } from '../decide/history.ts';
+import type { ReleaseEntry } from '../decide/ledger.ts';
+import { missedEvent } from '../decide/next-step.ts';
+import type { ItemResult, Outcome } from '../decide/outcome.ts';
+import { revisionOf, transition } from '../decide/states.ts';
+import { FluxObjects } from '../flux/flux-objects.ts';
+import { observe } from '../flux/state.ts';
+import { HelmRecords } from '../helm/records.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { recover } from './decide/decide-release.ts';
-import type { ItemResult, Outcome } from './outcome.ts';
 import { LedgerStore, type ClusterIdentity } from './state/ledger-store.ts';
-import type { ReleaseEntry } from './state/ledger.ts';
 import { suspensionIn, Suspensions } from './state/suspensions.ts';
 
 export interface ClusterStatus {
@@ -31,12 +32,13 @@ export async function readStatus(kube: KubeClient, identity: ClusterIdentity): P
   ]);
 
   const flux = new FluxObjects(kube, identity.fleet);
-  const itemOf = async ([id, stored]: [string, ReleaseEntry]): Promise<ItemResult> => {
+  const itemOf = async ([id, entry]: [string, ReleaseEntry]): Promise<ItemResult> => {
     const recorded = histories.get(id) ?? [];
     const observed =
-      stored.engine === 'flux' ? observe(await flux.known(id), recorded) : { history: recorded };
+      entry.engine === 'flux' ? observe(await flux.known(id), recorded) : { history: recorded };
     const { history } = observed;
-    const entry = stored.attempt?.running ? stored : recover(stored, history).entry;
+    const missed = 'progress' in entry.state ? undefined : missedEvent(entry, history);
+    if (missed) transition(entry, missed);
     const byEngine = observed.suspended && ({ by: 'person', ...observed.suspended } as const);
     const personal = entry.removal ? undefined : (suspensionIn(suspended, id) ?? byEngine);
     const resumed = suspended.resumed[id] !== undefined && suspended.resumed[id] !== entry.resumed;
@@ -46,25 +48,28 @@ export async function readStatus(kube: KubeClient, identity: ClusterIdentity): P
     return { id, profile: entry.profile, chart: entry.chart, revision: history.at(-1)?.number, ...outcome };
   };
   const releases = await Promise.all(Object.entries(ledger.releases).map(itemOf));
-  const configs = Object.entries(ledger.configs).map(([id, { profile, state, reason }]) => ({
+  const configs = Object.entries(ledger.configs).map(([id, { profile, result }]) => ({
     id,
     profile,
-    state,
-    reason,
+    ...result,
   }));
   const items = sortedBy([...releases, ...configs], (item) => item.id);
   return { cluster: identity.cluster, commit: ledger.commit, digest: ledger.digest, items };
 }
 
 function outcomeOf(entry: ReleaseEntry, history: History, resumed: boolean): Outcome {
-  const { state, reason, suspension, attempt } = entry;
+  const { suspension, state: known } = entry;
+  const { state, reason } = entry.result;
   const latest = history.at(-1);
-  if (attempt?.running && state !== 'failed')
-    return { state: 'pending', reason: `its ${attempt.running.action} is running, or was interrupted` };
+  if ('progress' in known && state !== 'failed') {
+    const action =
+      known.type === 'deploying' ? known.action : known.type === 'rolling-back' ? 'rollback' : 'uninstall';
+    return { state: 'pending', reason: `its ${action} is running, or was interrupted` };
+  }
   if (entry.removal) return { state, reason };
   if (suspension?.by === 'git') return { state: 'suspended', suspension };
   const isIntact =
-    entry.hash !== undefined && entry.applied === entry.definition && latest?.number === entry.revision;
+    known.type === 'deployed' && latest?.number === known.revision && entry.applied === entry.definition;
   if (resumed || (state === 'suspended' && !suspension)) {
     if (isIntact && state === 'drifted') return { state, reason };
     return isIntact
@@ -75,7 +80,7 @@ function outcomeOf(entry: ReleaseEntry, history: History, resumed: boolean): Out
     return { state, reason, suspension: state === 'suspended' ? suspension : undefined };
   if (!latest || !isInstalled(history))
     return { state: 'pending', reason: 'it was uninstalled by hand; the next pass installs it' };
-  if (latest.number === entry.revision && latest.stamped) return { state, reason };
+  if (latest.number === revisionOf(known) && latest.stamped) return { state, reason };
   return isUnfinished(latest)
     ? { state: 'held', reason: `someone else's revision ${latest.number} is ${latest.status}` }
     : { state: 'overridden', reason: `revision ${latest.number} was made by hand` };

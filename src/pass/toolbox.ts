@@ -1,6 +1,6 @@
 import { ChartStore, type ChartStoreOptions } from '../charts/chart-store.ts';
 import { lazy } from '../collections.ts';
-import { HelmProgram } from '../engines/helm/helm-program.ts';
+import { HelmProgram } from '../helm/helm-program.ts';
 import type { NamedSecrets } from '../secrets/named-secrets.ts';
 import { Sops } from '../secrets/sops.ts';
 

@@ -1,11 +1,11 @@
 import { count, sortedSet } from '../collections.ts';
-import type { Policy } from '../fleet/desired-set.ts';
-import { CRD, isKeptKind } from '../fleet/kinds.ts';
+import { describeRecreate, judgeDeletion, type DeletionRules } from '../decide/deletion.ts';
+import { CRD } from '../fleet/kinds.ts';
 import { covers, usualAliases } from '../fleet/object-ref.ts';
 import { idOf, keyOf, kindOf, nameOf, type KubeObject } from '../fleet/objects.ts';
 import { toJson, valueAt, type Json } from '../json.ts';
 import { diffFields, formatPath, type FieldChange } from './field-diff.ts';
-import { immutableFieldsOf, judgeImmutable } from './immutable-fields.ts';
+import { immutableFieldsOf } from './immutable-fields.ts';
 import { diffLines } from './line-diff.ts';
 import { isHook, isSecret } from './manifest.ts';
 import type { FieldDiff, ItemChange, ObjectDiff, Warning } from './plan.ts';
@@ -21,16 +21,14 @@ export interface Renders {
 export type Differences = Pick<ItemChange, 'objects' | 'warnings' | 'notes'>;
 
 export const HIDDEN = '(hidden)';
+const OWN = { type: 'self', marked: true } as const;
 const CHART_LABELS = new Set(['helm.sh/chart', 'chart', 'app.kubernetes.io/version']);
 
 const byKey = (objects: readonly KubeObject[]): Map<string, KubeObject> =>
   new Map(objects.map((object) => [keyOf(object), object]));
 
 /** What a reviewer needs to know about two renders of a release, or two versions of its config. */
-export function diffObjects(
-  renders: Renders,
-  policy: Pick<Policy, 'recreate' | 'allowDelete' | 'adopt'>,
-): Differences {
+export function diffObjects(renders: Renders, policy: DeletionRules['policy']): Differences {
   const [before, after] = [byKey(renders.before), byKey(renders.after)];
   const [beforeAgain, afterAgain] = [
     byKey(renders.beforeAgain ?? renders.before),
@@ -68,21 +66,20 @@ export function diffObjects(
   return { objects, warnings, notes };
 }
 
-function removal(
-  object: KubeObject,
-  policy: Pick<Policy, 'allowDelete' | 'adopt'>,
-  warnings: Warning[],
-): ObjectDiff {
-  const [key, id] = [keyOf(object), idOf(object)];
+/** Git cannot tell whether an object that `adopt` names ever was adopted, so a plan does not count on it. */
+function removal(object: KubeObject, policy: DeletionRules['policy'], warnings: Warning[]): ObjectDiff {
+  const key = keyOf(object);
   if (isHook(object)) return { key, change: 'kept', fields: [], note: 'hook; no longer run' };
-  const isKept =
-    isKeptKind(id) ||
-    covers(policy.adopt, id, usualAliases) ||
-    object.metadata.annotations?.['helm.sh/resource-policy'] === 'keep';
-  if (!isKept) return { key, change: 'removed', fields: [] };
-  if (!covers(policy.allowDelete, id, usualAliases))
-    return { key, change: 'kept', fields: [], note: 'stays in the cluster' };
-  warnings.push({ level: 'danger', text: `deletes ${nameOf(key)}, which allowDelete names` });
+  const [rules, cause] = [{ policy, aliasesOf: usualAliases }, { type: 'dropped' }] as const;
+  const ruling = judgeDeletion({ object, owner: OWN }, cause, rules);
+  if (ruling.type !== 'delete') return { key, change: 'kept', fields: [], note: 'stays in the cluster' };
+
+  const adopted = covers(policy.adopt, idOf(object), usualAliases);
+  const ifAdopted = judgeDeletion({ object, owner: OWN, adopted }, cause, rules);
+  if (ifAdopted.type !== 'delete')
+    return { key, change: 'removed', fields: [], note: 'stays where it was adopted' };
+  if (ifAdopted.wasKept)
+    warnings.push({ level: 'danger', text: `deletes ${nameOf(key)}, which allowDelete names` });
   return { key, change: 'removed', fields: [] };
 }
 
@@ -90,7 +87,7 @@ function immutableWarnings(
   old: KubeObject,
   current: KubeObject,
   changes: readonly FieldChange[],
-  policy: Parameters<typeof judgeImmutable>[2],
+  policy: DeletionRules['policy'],
 ): Warning[] {
   const paths = changes.map(({ path }) => formatPath(path));
   const fields = immutableFieldsOf(old).filter((field) => {
@@ -106,8 +103,11 @@ function immutableWarnings(
     );
   });
   if (fields.length === 0 || isHook(current)) return [];
-  const { type, text } = judgeImmutable(current, fields, policy, usualAliases);
-  return [{ level: type === 'block' ? 'stop' : 'danger', text }];
+  const cause = { type: 'recreate', replacement: current } as const;
+  const ruling = judgeDeletion({ object: old, owner: OWN }, cause, { policy, aliasesOf: usualAliases });
+  return [
+    { level: ruling.type === 'delete' ? 'danger' : 'stop', text: describeRecreate(current, fields, ruling) },
+  ];
 }
 
 function isChartLabel({ path }: FieldChange): boolean {

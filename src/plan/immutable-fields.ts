@@ -1,7 +1,4 @@
-import type { Policy } from '../fleet/desired-set.ts';
-import { isKeptKind } from '../fleet/kinds.ts';
-import { covers, type AliasesOf } from '../fleet/object-ref.ts';
-import { idOf, kindOf, nameOf, type KubeObject } from '../fleet/objects.ts';
+import { kindOf, type KubeObject } from '../fleet/objects.ts';
 import { valueAt } from '../json.ts';
 
 const SELECTOR = ['spec.selector'];
@@ -39,23 +36,4 @@ export function immutableFieldsOf(object: KubeObject): readonly string[] {
   const kind = kindOf(object);
   const isSealed = (kind === 'ConfigMap' || kind === 'Secret') && valueAt(object, 'immutable') === true;
   return [...(IMMUTABLE[kind] ?? []), ...(isSealed ? ['data', 'binaryData', 'immutable'] : [])];
-}
-
-/** What becomes of an object whose immutable fields change: it is recreated, or a line must be added first. */
-export function judgeImmutable(
-  object: KubeObject,
-  fields: readonly string[],
-  policy: Pick<Policy, 'recreate' | 'allowDelete'>,
-  aliasesOf: AliasesOf,
-): { readonly type: 'recreate' | 'block'; readonly text: string } {
-  const id = idOf(object);
-  const needed = isKeptKind(id) ? (['recreate', 'allowDelete'] as const) : (['recreate'] as const);
-  const lines = needed
-    .filter((list) => !covers(policy[list], id, aliasesOf))
-    .map((list) => `${list}: [${id.kind}/${id.name}]`);
-  if (lines.length === 0)
-    return { type: 'recreate', text: `recreates ${nameOf(object)} (${fields.join(', ')})` };
-  const loss = isKeptKind(id) ? ', and lose what it holds' : '';
-  const text = `${nameOf(object)}: ${fields.join(', ')} cannot be changed. To delete it and make it again${loss}, add ${lines.join(' and ')}`;
-  return { type: 'block', text };
 }

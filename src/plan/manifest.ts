@@ -4,7 +4,7 @@ import { isKubeObject, type KubeObject } from '../fleet/objects.ts';
 import { emitYaml } from '../fleet/yaml/emit-yaml.ts';
 import { valueOf } from '../fleet/yaml/nodes.ts';
 import { parseYaml } from '../fleet/yaml/parse-yaml.ts';
-import { isObject, sameJson, type JsonObject } from '../json.ts';
+import { isObject, sameJson, sha256, textAt, type Json, type JsonObject } from '../json.ts';
 
 /** One document of what Helm rendered. A `List` holds several objects, and a comment none. */
 export interface ManifestDocument {
@@ -12,18 +12,39 @@ export interface ManifestDocument {
   readonly objects: readonly KubeObject[];
 }
 
-export function parseManifest(manifest: string): ManifestDocument[] {
+/** With `nameSeed`, an object that has only `generateName` gets a name, and what is no object is refused. */
+export function parseManifest(manifest: string, nameSeed?: string): ManifestDocument[] {
   const texts = manifest.split(/^---(?:[ \t]*\r?\n|[ \t]+|$)/m).filter((text) => text.trim() !== '');
-  return texts.map((text) => {
-    try {
-      const values = withoutLists(parseYaml(text, sourceOf(text) ?? 'the manifest')).map((node) =>
-        valueOf(node),
-      );
-      return { text, objects: values.filter(isKubeObject) };
-    } catch (cause) {
-      if (!hasCode(cause, 'invalid-repository')) throw cause;
-      throw new FermataError('helm', `cannot read what the chart rendered: ${cause.message}`, { cause });
-    }
+  return texts.flatMap((text, index) => {
+    const source = sourceOf(text) ?? 'the manifest';
+    const values = valuesIn(text, source);
+    const objects = values.filter(isKubeObject);
+    if (nameSeed === undefined || objects.length === values.length) return [{ text, objects }];
+    return values.map((value, at) => documentOf(named(value, `${nameSeed} ${index} ${at}`, source), text));
+  });
+}
+
+function valuesIn(text: string, source: string): Json[] {
+  try {
+    return withoutLists(parseYaml(text, source)).map((node) => valueOf(node));
+  } catch (cause) {
+    if (!hasCode(cause, 'invalid-repository')) throw cause;
+    throw new FermataError('helm', `cannot read what the chart rendered: ${cause.message}`, { cause });
+  }
+}
+
+function named(value: Json, seed: string, source: string): KubeObject {
+  const prefix = textAt(value, 'metadata', 'generateName');
+  const object =
+    isObject(value) && isObject(value.metadata) && prefix && !value.metadata.name
+      ? {
+          ...value,
+          metadata: { ...value.metadata, generateName: undefined, name: prefix + sha256(seed).slice(0, 5) },
+        }
+      : value;
+  if (isKubeObject(object)) return object;
+  throw new FermataError('helm', `${source} renders a document that is not a Kubernetes object`, {
+    hint: 'Give it apiVersion, kind and metadata.name.',
   });
 }
 
@@ -31,27 +52,34 @@ export function objectsOf(manifest: string): KubeObject[] {
   return parseManifest(manifest).flatMap((document) => document.objects);
 }
 
-function sourceOf(text: string): string | undefined {
+/** The template that Helm names above a document. */
+export function sourceOf(text: string): string | undefined {
   return /^# Source: (.+)$/m.exec(text)?.[1];
 }
 
-/**
- * The manifest with each object replaced by what `change` gives, or left out if that is nothing.
- * A document that does not change keeps its text.
- */
-export function editManifest(
+function documentOf(object: KubeObject, formerText: string): ManifestDocument {
+  const source = sourceOf(formerText);
+  return {
+    text: `${source === undefined ? '' : `# Source: ${source}\n`}${emitYaml(object)}`,
+    objects: [object],
+  };
+}
+
+/** Replaces each object by what `change` gives, or leaves it out. A document that does not change keeps its text. */
+export function editDocuments(
   documents: readonly ManifestDocument[],
-  change: (object: KubeObject, document: ManifestDocument) => KubeObject | undefined,
-): string {
-  const texts = documents.flatMap((document) => {
-    const objects = document.objects.flatMap((object) => change(object, document) ?? []);
-    if (sameJson(objects, document.objects)) return [document.text.replace(/\n?$/, '\n')];
-    const source = sourceOf(document.text);
-    return objects.map(
-      (object) => `${source === undefined ? '' : `# Source: ${source}\n`}${emitYaml(object)}`,
-    );
+  change: (object: KubeObject) => KubeObject | undefined,
+): ManifestDocument[] {
+  return documents.flatMap((document) => {
+    const objects = document.objects.flatMap((object) => change(object) ?? []);
+    return sameJson(objects, document.objects)
+      ? [document]
+      : objects.map((object) => documentOf(object, document.text));
   });
-  return texts.map((text) => `---\n${text}`).join('');
+}
+
+export function joinDocuments(documents: readonly ManifestDocument[]): string {
+  return documents.map(({ text }) => `---\n${text.endsWith('\n') ? text : `${text}\n`}`).join('');
 }
 
 export const HOOK = 'helm.sh/hook';

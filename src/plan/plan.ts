@@ -52,6 +52,8 @@ export interface ItemChange {
   readonly warnings: readonly Warning[];
   readonly notes: readonly string[];
   readonly objects: readonly ObjectDiff[];
+  /** In a live plan: what a pass would do, in order. */
+  readonly operations?: readonly string[] | undefined;
 }
 
 export type ClusterPlan =

@@ -1,11 +1,11 @@
 import pLimit from 'p-limit';
 
 import { remember } from '../collections.ts';
+import type { Capabilities } from '../decide/outcome.ts';
 import { definitionOf, type Desired, type DesiredRelease } from '../fleet/desired-set.ts';
 import { InvalidRepository, type Refusal } from '../fleet/problem.ts';
 import type { Resolution } from '../fleet/resolve/resolve-cluster.ts';
 import { digestOf, sameJson } from '../json.ts';
-import type { Capabilities } from '../pass/outcome.ts';
 import {
   clusterNotices,
   headlineOf,

@@ -1,4 +1,4 @@
-import { isTrouble, type Action, type ItemResult, type PassResult } from '../pass/outcome.ts';
+import { isTrouble, type Action, type ItemResult, type PassResult } from '../decide/outcome.ts';
 import {
   groupPlans,
   type ChangeAction,
@@ -36,7 +36,7 @@ export function livePlan(
 }
 
 function changeOf(item: ItemResult): ItemChange[] {
-  const { id, state, action, reason, chart, notes = [], objects = [] } = item;
+  const { id, state, action, reason, chart, notes = [], objects = [], operations } = item;
   if (!action && !isTrouble(item) && notes.length === 0) return [];
   const isDanger = (note: string): boolean => /^(recreates|deletes) /.test(note);
   const warnings: Warning[] = [
@@ -47,6 +47,9 @@ function changeOf(item: ItemResult): ItemChange[] {
       (text) => ({ level: 'danger', text }) as const,
     ),
   ];
+  const hooks = (operations ?? [])
+    .filter((line) => line.startsWith('run '))
+    .map((line) => line.replace('run', 'runs'));
   const what =
     action === 'forget'
       ? 'leaves git'
@@ -58,8 +61,9 @@ function changeOf(item: ItemResult): ItemChange[] {
       action: action ? ACTIONS[action] : 'none',
       summary,
       warnings,
-      notes: notes.filter((note) => !isDanger(note)),
+      notes: [...notes.filter((note) => !isDanger(note)), ...hooks],
       objects,
+      operations,
     },
   ];
 }

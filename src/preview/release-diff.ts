@@ -1,11 +1,20 @@
+import { hooksAmong } from '../decide/helm-record.ts';
+import { hooksOf } from '../decide/hooks.ts';
 import { explain, FermataError, hasCode } from '../errors.ts';
-import { keyOf } from '../fleet/objects.ts';
+import { keyOf, nameOf, type KubeObject } from '../fleet/objects.ts';
 import { diffObjects, type Differences } from '../plan/diff-objects.ts';
 import { NO_DIFF } from '../plan/plan.ts';
 import type { Renderer, Target } from './renderer.ts';
 import type { OfflineInputs } from './side.ts';
 
 export const NO_DIFFERENCES: Differences = { objects: [], warnings: [], notes: [] };
+
+function hookNotes(objects: readonly KubeObject[], action: string): string[] {
+  const hooks = hooksAmong(objects);
+  return [`pre-${action}`, `post-${action}`].flatMap((event) =>
+    hooksOf({ hooks }, event).map(({ object }) => `runs the ${event} hook ${nameOf(object)}`),
+  );
+}
 
 /** Renders both sides of a release and compares them. What cannot be rendered is said, never taken as empty. */
 export async function diffRelease(
@@ -22,9 +31,11 @@ export async function diffRelease(
     const current = after ? await renderer.render(after, target) : [];
     side = before;
     const old = before ? await renderer.render(before, target) : [];
-    // An object is kept if the definition that it was applied under adopted it.
+    // An object may have been adopted under the definition that it was applied with.
     const rules = { ...policy, adopt: before?.release.policy.adopt ?? [] };
-    const first = diffObjects({ before: old, after: current }, rules);
+    const hooks = after ? hookNotes(current, before ? 'upgrade' : 'install') : hookNotes(old, 'delete');
+    const found = diffObjects({ before: old, after: current }, rules);
+    const first = { ...found, notes: [...found.notes, ...hooks] };
     if (!before || !after) return first;
     const placeholders = after.incomplete
       ? ['placeholders stand in for values that only the cluster or a key can give']
@@ -32,14 +43,18 @@ export async function diffRelease(
     if (first.objects.length === 0)
       return {
         ...first,
-        notes: [...(first.notes.length > 0 ? first.notes : ['no rendered object changes']), ...placeholders],
+        notes: [
+          ...(found.notes.length > 0 ? found.notes : ['no rendered object changes']),
+          ...hooks,
+          ...placeholders,
+        ],
       };
 
     const afterAgain = await renderer.render(after, target, true);
     const hasGeneratedNames = afterAgain.map(keyOf).join() !== current.map(keyOf).join();
     const beforeAgain = hasGeneratedNames ? await renderer.render(before, target, true) : undefined;
     const differences = diffObjects({ before: old, after: current, beforeAgain, afterAgain }, rules);
-    return { ...differences, notes: [...differences.notes, ...placeholders] };
+    return { ...differences, notes: [...differences.notes, ...hooks, ...placeholders] };
   } catch (error) {
     if (!(error instanceof FermataError) || hasCode(error, 'interrupted', 'missing-tool')) throw error;
     const why = renderer.redactor.redact(explain(error));

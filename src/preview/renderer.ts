@@ -3,13 +3,13 @@ import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
 
 import { remember } from '../collections.ts';
+import type { Capabilities } from '../decide/outcome.ts';
 import { FermataError } from '../errors.ts';
 import type { ChartRef } from '../fleet/desired-set.ts';
 import type { Registry } from '../fleet/documents.ts';
 import { scopeOf } from '../fleet/kinds.ts';
 import { usualAliases } from '../fleet/object-ref.ts';
 import { idOf, inNamespace, type KubeObject } from '../fleet/objects.ts';
-import type { Capabilities } from '../pass/outcome.ts';
 import type { Toolbox } from '../pass/toolbox.ts';
 import { foldStringData, objectsOf } from '../plan/manifest.ts';
 import { applyPatches } from '../plan/patches.ts';
@@ -90,7 +90,7 @@ export class Renderer {
       'kube-version': capabilities?.kubeVersion,
       'api-versions': capabilities?.apiVersions.join(','),
     };
-    const limits = { allowance: () => 15_000, signal, renderWithin: timeout, memoryMiB: MEMORY_MIB };
+    const limits = { signal, renderWithin: timeout, memoryMiB: MEMORY_MIB };
     const manifest = await this.#running(() =>
       tools.helm.run({ command: 'template', flags, operands: [release.name, chart.path], values, ...limits }),
     );

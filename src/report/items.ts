@@ -1,6 +1,6 @@
+import type { Drift } from '../decide/drift-report.ts';
+import { isTrouble, type Action, type ItemResult } from '../decide/outcome.ts';
 import { isConfigId } from '../fleet/desired-set.ts';
-import type { Drift } from '../inspect/drift-report.ts';
-import { isTrouble, type Action, type ItemResult } from '../pass/outcome.ts';
 import type { Tone } from './terminal.ts';
 
 // The words for a release or config entry, shared by every view.

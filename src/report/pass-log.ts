@@ -1,5 +1,5 @@
+import { isTrouble, type PassEvent, type PassResult } from '../decide/outcome.ts';
 import type { Logger } from '../log.ts';
-import { isTrouble, type PassEvent, type PassResult } from '../pass/outcome.ts';
 import { describeDrift, headline, whyOf } from './items.ts';
 import { tally } from './pass-text.ts';
 

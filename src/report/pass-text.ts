@@ -1,5 +1,5 @@
 import { count, groupBy } from '../collections.ts';
-import { isTrouble, type ItemResult, type PassResult } from '../pass/outcome.ts';
+import { isTrouble, type ItemResult, type PassResult } from '../decide/outcome.ts';
 import { describeDrift, headline, toneOf, whyOf } from './items.ts';
 import { shortCommit, table, type Paint, type Row, type Tone } from './terminal.ts';
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 
 import { groupBy, sortedBy, sortedSet } from '../collections.ts';
-import type { ItemResult } from '../pass/outcome.ts';
+import type { ItemResult } from '../decide/outcome.ts';
 import type { ClusterStatus } from '../pass/status.ts';
 import { kindOfItem, nextCommand, toneOf, whyOf } from './items.ts';
 import { escapeHtml as text } from './markdown.ts';

@@ -1,5 +1,5 @@
 import { count } from '../collections.ts';
-import { isTrouble, type ItemResult } from '../pass/outcome.ts';
+import { isTrouble, type ItemResult } from '../decide/outcome.ts';
 import type { ClusterStatus } from '../pass/status.ts';
 import { kindOfItem, nextCommand, toneOf, whyOf } from './items.ts';
 import { shortCommit, table, type Paint, type Row } from './terminal.ts';

@@ -9,7 +9,7 @@ import {
   type Rhythm,
   type Work,
 } from '../../src/agent/rhythm.ts';
-import type { PassResult } from '../../src/pass/outcome.ts';
+import type { PassResult } from '../../src/decide/outcome.ts';
 
 const PACE = { poll: 10_000, sweep: 600_000 };
 

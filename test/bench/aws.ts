@@ -39,7 +39,9 @@ const NAME = '{{ .Release.Name }}';
 
 async function commit(clusters: number, edition: number) {
   const releases = Array.from({ length: RELEASES }, (_, index) => ({
-    ...{ name: `app-${index}`, namespace: 'bench', chart: { path: 'charts/app' } },
+    name: `app-${index}`,
+    namespace: 'bench',
+    chart: { path: 'charts/app' },
     values: { edition: index === 0 ? edition : 0, host: '${cluster.name}' },
   }));
   const objects = [deployment(NAME), service(NAME), configMap(NAME, { edition: '{{ .Values.edition }}' })];

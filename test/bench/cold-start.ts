@@ -26,18 +26,14 @@ export const coldStart: Part = async ({ dist, rounds }) => {
   const [{ port, close }, sandbox] = [await listenOnLoopback(aws), createSandbox()];
   const url = `http://127.0.0.1:${port}`;
   const env = {
-    ...{
-      AWS_ENDPOINT_URL: url,
-      AWS_REGION: 'eu-west-1',
-      AWS_ACCESS_KEY_ID: 'bench',
-      AWS_SECRET_ACCESS_KEY: 'bench',
-      AWS_EC2_METADATA_DISABLED: 'true',
-    },
-    ...{
-      FERMATA_REPO_URL: `${url}/acme/fleet.git`,
-      FERMATA_QUEUE_URL: `${url}/1/jobs.fifo`,
-      FERMATA_HUB_NAME: 'bench',
-    },
+    AWS_ENDPOINT_URL: url,
+    AWS_REGION: 'eu-west-1',
+    AWS_ACCESS_KEY_ID: 'bench',
+    AWS_SECRET_ACCESS_KEY: 'bench',
+    AWS_EC2_METADATA_DISABLED: 'true',
+    FERMATA_REPO_URL: `${url}/acme/fleet.git`,
+    FERMATA_QUEUE_URL: `${url}/1/jobs.fifo`,
+    FERMATA_HUB_NAME: 'bench',
   };
   const body = JSON.stringify(
     pushPayload({

@@ -67,7 +67,17 @@ export async function setStage(dist: string) {
   await idle();
 
   return {
-    ...{ directory, testbed, staging, production, repo, remote, hub, env, program, tools, send },
+    directory,
+    testbed,
+    staging,
+    production,
+    repo,
+    remote,
+    hub,
+    env,
+    program,
+    tools,
+    send,
     github: github.github,
 
     /** Delivers the webhook for what was pushed since the last call, as GitHub would. Gives the new head. */

@@ -22,7 +22,10 @@ test.each(['Deployment', 'CronJob'])(
     });
     await w.commit({ releases: [w.release('web', [configMap('web'), role])] });
     const values = {
-      ...{ ...REQUIRED, mode, hub: (await w.serve()).url, token: { existingSecret: 'own-token' } },
+      ...REQUIRED,
+      mode,
+      hub: (await w.serve()).url,
+      token: { existingSecret: 'own-token' },
       sopsAgeKey: { existingSecret: 'age' },
       namedSecrets: { existingSecret: 'logins' },
       tolerations: [{ key: 'edge', operator: 'Exists' }],

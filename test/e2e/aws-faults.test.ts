@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { readdir, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { awsError } from '../hosts/gateway.ts';
 import { startMoto, type Moto } from '../hosts/moto.ts';
@@ -21,35 +20,19 @@ const web = (w: AwsWorld, colour: string) => ({
 });
 const UPGRADED = ['superseded', 'deployed'];
 
-test('a chain of slow releases finishes over several invocations, and one that can never fit is refused', async () => {
-  // Two minutes leave a pass 100 s, so a release with a timeout of 80 s can start only in the first ten.
-  const w = await createAwsWorld(moto, { settings: { FERMATA_WORKER_TIMEOUT: '2m' } });
-  const names = ['a', 'b', 'c'];
-  const chain = names.map((name, index) =>
-    w.release(name, [gated(deployment(name), `${name}-gate`)], {
-      timeout: '80s',
-      dependsOn: names.slice(0, index),
-    }),
-  );
-  const done = w.push({ releases: [...chain, w.release('long', [], { timeout: '81s' })] }, {});
-  for (const name of names) {
-    await eventually(async () => (await w.get('Deployment', name)) !== undefined, { timeout: 90_000 });
-    if (name !== names.at(-1)) await sleep(10_000);
-    await w.plant(configMap(`${name}-gate`));
-  }
+test('a wait that is longer than an invocation goes on in the next one, in the same revision', async () => {
+  const w = await createAwsWorld(moto, { settings: { FERMATA_WORKER_TIMEOUT: '1m' } });
+  const slow = w.release('slow', [gated(deployment('slow'), 'go')], { timeout: '1h' });
+  const done = w.push({ releases: [slow, w.release('next', [], { dependsOn: ['slow'] })] }, {});
+  await eventually(() => w.passes('one').length > 1, { timeout: 150_000 });
+  expect([await w.revisions('slow'), await w.revisions('next')]).toEqual([['pending-install'], []]);
+  await w.plant(configMap('go'));
   await done;
 
   const hops = w.passes('one').map(({ job, outcome }) => [job.hops, outcome]);
-  expect(hops.length).toBeGreaterThanOrEqual(3);
   expect(hops).toEqual(hops.map((_, index) => [index, 'done']));
-  for (const name of names) expect(await w.revisions(name)).toEqual(['deployed']);
-  expect((await w.resultOf('one')).items).toMatchObject([
-    ...names.map(() => ({ state: 'ready' })),
-    {
-      state: 'blocked',
-      reason: expect.stringContaining('can never fit in one pass here. Set timeout to 1m20s or less'),
-    },
-  ]);
+  for (const name of ['slow', 'next']) expect(await w.revisions(name)).toEqual(['deployed']);
+  expect((await w.resultOf('one')).status).toBe('converged');
 });
 
 test('a worker that is killed mid-pass is followed by one that finishes, and leaves nothing on the disk', async () => {
@@ -65,7 +48,7 @@ test('a worker that is killed mid-pass is followed by one that finishes, and lea
 
   expect(w.passes('one').map(({ outcome }) => outcome)).toEqual(['crashed', 'done']);
   expect(w.passes('two').map(({ outcome }) => outcome)).toEqual(['done']);
-  expect(await w.onBoth('web')).toEqual([['failed', 'deployed'], ['deployed']]);
+  expect(await w.onBoth('web')).toEqual([['deployed'], ['deployed']]);
   expect((await w.resultOf('one')).status).toBe('converged');
   // On AWS the message comes back when the dead worker's last hold ends, not the queue's 15 minutes.
   const holds = w.cloud.gateway.calls.filter(({ action }) => action === 'sqs:ChangeMessageVisibility');

@@ -26,7 +26,11 @@ test("the app synthesises offline from the real bundles, within Lambda's limits,
     'SOPS_AGE_KEY',
   ];
   const env = {
-    ...{ PATH: process.env.PATH, HOME: out, CDK_OUTDIR: out, FERMATA_HELM: helm, FERMATA_SOPS: sops },
+    PATH: process.env.PATH,
+    HOME: out,
+    CDK_OUTDIR: out,
+    FERMATA_HELM: helm,
+    FERMATA_SOPS: sops,
     FERMATA_ARCHITECTURE: process.arch === 'x64' ? 'amd64' : process.arch,
     FERMATA_REPO_URL: 'https://git.example.com/acme/fleet.git',
     FERMATA_BRANCH: 'live',

@@ -97,7 +97,7 @@ test.each([
 
 test.each([
   ['damaged', Buffer.from('not gzip'), /is damaged.*delete that Secret/],
-  ['from a later release', gzipSync('{"version": 2}'), /format 2.*Upgrade Fermata/],
+  ['from a later release', gzipSync('{"version": 3}'), /format 3.*Upgrade Fermata/],
 ])('a ledger that is %s deletes nothing, and deleting it recovers', async (_, content, message) => {
   const w = await createWorld();
   const state = {

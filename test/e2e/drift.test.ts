@@ -37,7 +37,9 @@ describe.each(MODES)('a sweep, in %s mode', (mode) => {
 
     expect([code, item('app').action, item('c').action]).toEqual([0, 'repair', 'repair']);
     expect(item('app').drift).toContainEqual({
-      ...{ object: `Deployment/${w.ns}/web`, type: 'changed', repaired: true },
+      object: `Deployment/${w.ns}/web`,
+      type: 'changed',
+      repaired: true,
       fields: [{ path: 'spec.template.spec.containers[main].image', managers: ['kubectl-set'] }],
     });
     expect(

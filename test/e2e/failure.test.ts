@@ -10,10 +10,12 @@ test("a failing upgrade rolls back, says the pod's reason, stalls after three tr
     releases: [w.release('app', [k.deployment('web', { image })], { timeout })],
   });
   await w.converge(app('app:1', '60s'));
-  // On a busy machine the pod may take longer to fail than helm waits, so helm's verdict waits for the pod's.
-  w.proxy.intercept(async ({ method, path }) => {
-    const isVerdict = method === 'PUT' && /\.app\.v\d+$/.test(path);
-    if (isVerdict && JSON.stringify((await w.get('Deployment', 'web')).spec).includes('missing:2'))
+  // On a busy machine the pod may take longer to fail than the release waits, so the verdict waits for the pod's.
+  w.proxy.intercept(async ({ path }) => {
+    if (
+      path.endsWith('/pods') &&
+      JSON.stringify((await w.get('Deployment', 'web')).spec).includes('missing:2')
+    )
       await eventually(async () => JSON.stringify(await one.list('Pod', w.ns)).includes('ImagePullBackOff'));
     return undefined;
   });
@@ -56,12 +58,13 @@ test('a rollback goes through a recreate, and such an upgrade is tried only once
   expect(await w.revisions('app')).toEqual(['superseded', 'failed', 'deployed']);
 });
 
-test('an object that was deleted to make way comes back if helm then makes no revision', async () => {
+test('nothing is deleted to make way for a revision whose record cannot be written', async () => {
   const w = await createWorld();
   const app = (label: string) => ({
     releases: [w.release('app', [k.deployment('web', { app: label })], { recreate: ['deploy'] })],
   });
   await w.converge(app('old'));
+  const uids = await w.uids('Deployment/web');
   const stop = w.proxy.intercept(({ method, path }) => {
     if (method !== 'POST' || !path.endsWith(`/${w.ns}/secrets`)) return undefined;
     stop();
@@ -70,7 +73,7 @@ test('an object that was deleted to make way comes back if helm then makes no re
 
   const { item } = await w.apply(app('new'));
 
-  expect(item('app')).toMatchObject({ state: 'stalled', action: 'rollback' });
+  expect([item('app').state, await w.uids('Deployment/web')]).toEqual(['failed', uids]);
   expect((await w.get('Deployment', 'web')).spec.selector.matchLabels.app).toBe('old');
 });
 

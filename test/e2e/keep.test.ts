@@ -162,7 +162,9 @@ test('a rollback never recreates a claim', async () => {
   const app = (storageClassName: string, ...more: object[]) => ({
     releases: [
       w.release('db', [k.merge(k.claim('data'), { spec: { storageClassName } }), ...more], {
-        ...{ recreate: ['pvc'], allowDelete: ['pvc'], wait: false },
+        recreate: ['pvc'],
+        allowDelete: ['pvc'],
+        wait: false,
       }),
     ],
   });

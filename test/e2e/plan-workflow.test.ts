@@ -13,8 +13,12 @@ test("the sample workflow's plan step shows what a merge changes, and fails for 
   await writeFile(join(w.directory, 'fermata'), command, { mode: 0o755 });
   const [summary, output] = [join(w.directory, 'summary'), join(w.directory, 'output')];
   const env = {
-    ...{ ...w.env, PATH: `${w.directory}:${w.env.PATH}`, BASE: 'HEAD^1' },
-    ...{ RUNNER_TEMP: w.directory, GITHUB_STEP_SUMMARY: summary, GITHUB_OUTPUT: output },
+    ...w.env,
+    PATH: `${w.directory}:${w.env.PATH}`,
+    BASE: 'HEAD^1',
+    RUNNER_TEMP: w.directory,
+    GITHUB_STEP_SUMMARY: summary,
+    GITHUB_OUTPUT: output,
   };
   const step = async () =>
     (await execa('bash', ['-ec', run], { cwd: w.repo.dir, env, extendEnv: false, reject: false })).exitCode;

@@ -79,10 +79,8 @@ test('the loop polls with one conditional request, retries a failed apply, follo
   const w = await createWorld('pull');
   await w.commit(at(w, 'a'));
   const { hub, relay, start } = await relayTo(w);
-  const mend = w.proxy.intercept(({ userAgent, method, path }) =>
-    userAgent.startsWith('Helm') && method === 'PATCH' && path.includes('/configmaps/')
-      ? { status: 403 }
-      : undefined,
+  const mend = w.proxy.intercept(({ query, method, path }) =>
+    !query.dryRun && method === 'PATCH' && path.includes('/configmaps/') ? { status: 403 } : undefined,
   );
   const agent = start('--interval', '300ms');
   await eventually(() => agent.output().includes('app failed'));

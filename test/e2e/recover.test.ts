@@ -1,4 +1,4 @@
-import { readFile } from 'node:fs/promises';
+import { readdir, readFile } from 'node:fs/promises';
 import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
 import type { ProxiedRequest } from '../testbed/api-proxy.ts';
@@ -19,33 +19,28 @@ async function isAtWork(pid: number) {
 }
 
 type Moment = (request: ProxiedRequest) => boolean;
-const helmSends =
+const sends =
   (method: string, path: RegExp): Moment =>
   (request) =>
-    request.userAgent.startsWith('Helm') &&
-    request.method === method &&
-    !request.query.dryRun &&
-    path.test(request.path);
+    request.method === method && !request.query.dryRun && path.test(request.path);
 
 /** Starts a pass, and stops all at the request that `moment` picks, which never reaches the cluster. */
 async function reach(w: World, state: FleetState, moment: Moment) {
   await w.commit(state);
   let reached = false;
-  const stop = w.proxy.intercept((request) =>
-    (reached ||= moment(request)) && request.userAgent.startsWith('Helm') ? 'hang' : undefined,
-  );
+  const stop = w.proxy.intercept((request) => {
+    reached ||= moment(request);
+    return reached ? 'hang' : undefined;
+  });
   const pass = await w.begin();
   await eventually(() => reached, { timeout: 60_000 });
-  const helms = (await w.helmRuns()).map(({ pid }) => pid);
-  const helmEnded = (timeout?: number) =>
-    eventually(async () => !(await Promise.all(helms.map(isAtWork))).includes(true), { timeout });
-  return { pass, stop, helmEnded };
+  return { pass, stop };
 }
 
 async function killAt(w: World, state: FleetState, moment: Moment) {
-  const { pass, stop, helmEnded } = await reach(w, state, moment);
+  const { pass, stop } = await reach(w, state, moment);
   pass.kill();
-  await helmEnded();
+  await pass.done;
   stop();
   await w.expireLease();
 }
@@ -80,7 +75,7 @@ describe.each([
 
   test('during an install', async () => {
     const w = await createWorld();
-    await killAt(w, version(w, 1), helmSends('PATCH', /deployments/));
+    await killAt(w, version(w, 1), sends('PATCH', /deployments/));
     expect(await w.revisions('app')).toEqual(['pending-install']);
     await next(w, {});
     expect(await contents(w)).toEqual(reverted ? NOTHING : at(1));
@@ -89,7 +84,7 @@ describe.each([
   test('during an upgrade', async () => {
     const w = await createWorld();
     await w.converge(version(w, 1));
-    await killAt(w, version(w, 2), helmSends('PATCH', /deployments/));
+    await killAt(w, version(w, 2), sends('PATCH', /deployments/));
     expect((await w.status()).item('app')).toMatchObject({
       state: 'pending',
       reason: expect.stringContaining('interrupted'),
@@ -102,7 +97,7 @@ describe.each([
     const w = await createWorld();
     await w.converge(version(w, 1));
     const rollingBack: Moment = (request) =>
-      helmSends('PATCH', /deployments/)(request) && request.body.includes('app:1');
+      sends('PATCH', /deployments/)(request) && request.body.includes('app:1');
     await killAt(w, version(w, 2, [k.job('fails', 'crash')]), rollingBack);
     expect((await w.revisions('app')).at(-1)).toBe('pending-rollback');
 
@@ -117,7 +112,7 @@ describe.each([
   test('during an uninstall', async () => {
     const w = await createWorld();
     await w.converge(version(w, 1));
-    await killAt(w, {}, helmSends('DELETE', /configmaps/));
+    await killAt(w, {}, sends('DELETE', /configmaps/));
     expect(await w.revisions('app')).toEqual(['uninstalling']);
     await next(w, version(w, 1));
     expect(await contents(w)).toEqual(reverted ? at(1) : NOTHING);
@@ -129,11 +124,7 @@ describe.each([
       releases: [w.release('app', [k.deployment('web', { app })], { recreate: ['Deployment'] })],
     });
     await w.converge(selecting('old'));
-    await killAt(
-      w,
-      selecting('new'),
-      ({ method, path }) => method === 'DELETE' && path.endsWith('/deployments/web'),
-    );
+    await killAt(w, selecting('new'), sends('PATCH', /deployments/));
     await eventually(async () => (await w.get('Deployment', 'web')) === undefined);
 
     await next(w, selecting('old'));
@@ -141,7 +132,7 @@ describe.each([
   });
 });
 
-test('a revision that helm finished before its pass died is not made again', async () => {
+test('a revision that was finished before its pass died is not made again', async () => {
   const w = await createWorld();
   await w.converge(version(w, 1));
   await w.commit(version(w, 2));
@@ -160,21 +151,25 @@ test('a revision that helm finished before its pass died is not made again', asy
   expect(await w.revisions('app')).toEqual(['superseded', 'deployed']);
 });
 
-test('helm does not outlive the Lease of a frozen pass, which writes nothing when it wakes', async () => {
+test('helm does not outlive a pass that is killed, and leaves no file behind', async () => {
+  const w = await createWorld();
+  const lookup = '{{ if lookup "v1" "ConfigMap" .Release.Namespace "never" }}{{ end }}';
+  const { pass } = await reach(w, { releases: [w.release('app', [lookup])] }, sends('GET', /never$/));
+  const [helm] = (await w.helmRuns()).filter(({ release }) => release);
+  const scratch = async () => (await readdir(w.directory)).filter((name) => name.startsWith('fermata-'));
+  expect([await isAtWork(helm.pid), await scratch()]).toEqual([true, [expect.any(String)]]);
+
+  pass.kill();
+
+  await eventually(async () => expect([await isAtWork(helm.pid), await scratch()]).toEqual([false, []]));
+});
+
+test('a frozen pass that has lost its Lease writes nothing when it wakes', async () => {
   const w = await createWorld();
   await w.converge(version(w, 1));
-  const { pass, stop, helmEnded } = await reach(w, version(w, 2), helmSends('PATCH', /deployments/));
+  const { pass, stop } = await reach(w, version(w, 2), sends('PATCH', /deployments/));
   pass.kill('SIGSTOP');
   stop();
-  let helmHadEnded: boolean | undefined;
-  w.proxy.intercept(async ({ method, path }) => {
-    if (method === 'PUT' && path.includes('/leases/'))
-      helmHadEnded ??= await helmEnded(1).then(
-        () => true,
-        () => false,
-      );
-    return undefined;
-  });
 
   await w.converge(version(w, 3));
   w.proxy.clear();
@@ -184,10 +179,10 @@ test('helm does not outlive the Lease of a frozen pass, which writes nothing whe
     code: 1,
     reason: expect.stringContaining('could not renew its lock'),
   });
-  expect([helmHadEnded, w.proxy.writes(), await contents(w)]).toEqual([true, [], at(3)]);
+  expect([w.proxy.writes(), await contents(w)]).toEqual([[], at(3)]);
 });
 
-test('SIGTERM stops helm and gives up the lock, and is not counted as a try', async () => {
+test('SIGTERM gives up the lock, and is not counted as a try', async () => {
   const w = await createWorld();
   await w.commit({ releases: [w.release('app', [k.gated(k.deployment('web'), 'go')])] });
   const pass = await w.begin();
@@ -196,14 +191,15 @@ test('SIGTERM stops helm and gives up the lock, and is not counted as a try', as
 
   expect((await pass.done).code).toBe(1);
   expect((await one.get('Lease', 'fermata-system', `lock-${w.ns}`)).spec.holderIdentity).toBeFalsy();
-  expect((await w.ledger()).releases[`${w.ns}/app`].attempt.tries).toBe(0);
+  expect((await w.ledger()).releases[`${w.ns}/app`].state.attempt.tries).toBe(0);
   await w.plant(k.configMap('go'));
   await w.converge();
+  expect(await w.revisions('app')).toEqual(['deployed']);
 });
 
 test("someone else's pending revision is left alone until it is 15 minutes old", async () => {
   const w = await createWorld();
-  await killAt(w, version(w, 1), helmSends('PATCH', /deployments/));
+  await killAt(w, version(w, 1), sends('PATCH', /deployments/));
   await one.delete('Secret', 'fermata-system', `ledger-${w.ns}`);
   expect((await w.apply()).item('app')).toMatchObject({
     state: 'held',

@@ -8,10 +8,10 @@ import { createWorld, type World } from './harness/world.ts';
 // The campaign's timing is not seeded, so each kind of failure that it looks for is pinned here to one request.
 
 type Moment = (request: ProxiedRequest) => boolean;
-const helmWrites =
+const writes =
   (method: string, end: string): Moment =>
   (request) =>
-    isFromHelm(request) && isWrite(request) && request.method === method && request.path.endsWith(end);
+    isWrite(request) && request.method === method && request.path.endsWith(end);
 
 function fail(w: World, fault: keyof typeof API_FAULTS, moment: Moment, times = Infinity) {
   return w.proxy.intercept((request) => (moment(request) && times-- > 0 ? API_FAULTS[fault]() : undefined));
@@ -26,97 +26,115 @@ async function installed() {
   return w;
 }
 
-describe('when the API server fails under helm', () => {
-  test('the upgrade is redone in the same pass, with no rollback', async () => {
+describe('when the API server fails during a revision', () => {
+  test('a short fault is ridden out, with no rollback', async () => {
     const w = await installed();
-    fail(w, '429', helmWrites('PATCH', '/map'), 1);
-    fail(w, 'timeout', helmWrites('PATCH', '/map'), 1);
+    fail(w, '429', writes('PATCH', '/map'), 1);
+    fail(w, 'timeout', writes('PATCH', '/map'), 1);
     await w.converge(version(w, 2));
-    expect(await w.revisions('app')).toEqual(['superseded', 'failed', 'failed', 'deployed']);
+    expect(await w.revisions('app')).toEqual(['superseded', 'deployed']);
   });
 
-  test('a pass gives up after three runs, and none of them counts as a try', async () => {
+  test('a long one is not counted as a try, and the next pass finishes the same revision', async () => {
     const w = await installed();
-    const stop = fail(w, 'dropped connection', helmWrites('PATCH', '/map'));
+    const stop = fail(w, '500', writes('PATCH', '/map'));
     expect((await w.apply(version(w, 2))).item('app')).toMatchObject({
       state: 'failed',
       reason: expect.stringContaining('not counted as a try'),
     });
-    expect(await w.revisions('app')).toEqual(['deployed', 'failed', 'failed', 'failed']);
+    expect(await w.revisions('app')).toEqual(['deployed', 'pending-upgrade']);
     stop();
     await w.converge();
+    expect(await w.revisions('app')).toEqual(['superseded', 'deployed']);
   });
 
-  test('an object whose status helm could not read is not taken for one that is not ready', async () => {
+  test('a render is started again', async () => {
     const w = await installed();
-    const revisions = () => w.proxy.requests.filter(helmWrites('POST', '/secrets')).length;
+    await w.helmRuns();
+    const isFirstRun = () => w.proxy.requests.filter(({ path }) => path === '/version').length === 1;
     w.proxy.clear();
-    fail(
+    fail(w, '500', (request) => isFromHelm(request) && isFirstRun());
+    await w.converge(version(w, 2));
+    expect((await w.helmRuns()).filter(({ release }) => release)).toHaveLength(2);
+  });
+
+  test('an object whose status could not be read is not taken for one that is not ready', async () => {
+    const w = await installed();
+    const isApplied = () => w.proxy.requests.some(writes('PATCH', '/web'));
+    const stop = fail(
       w,
       '500',
-      (request) => isFromHelm(request) && request.path.endsWith('/replicasets') && revisions() === 1,
+      ({ method, path }) => method === 'GET' && path.endsWith('/web') && isApplied(),
     );
+    expect((await w.apply({ releases: [w.release('app', [k.deployment('web')])] })).code).toBe(1);
+    stop();
 
-    const { item } = await w.converge({
-      releases: [w.release('app', [k.deployment('web')], { timeout: '15s' })],
-    });
+    const { item } = await w.converge();
 
-    expect([item('app').action, await w.revisions('app')]).toEqual([
-      'upgrade',
-      ['superseded', 'failed', 'deployed'],
-    ]);
+    expect([item('app').action, await w.revisions('app')]).toEqual(['upgrade', ['superseded', 'deployed']]);
   });
 
-  test('a rollback is redone', async () => {
+  test('a rollback is finished by the next pass', async () => {
     const w = await installed();
-    fail(w, '500', (request) => helmWrites('PATCH', '/map')(request) && request.body.includes('"n1"'), 1);
-    const { item } = await w.apply(version(w, 2, [k.job('fails', 'crash')]));
+    const stop = fail(
+      w,
+      '500',
+      (request) => writes('PATCH', '/map')(request) && request.body.includes('"n1"'),
+    );
+    await w.apply(version(w, 2, [k.job('fails', 'crash')]));
+    stop();
+    const { item } = await w.apply();
     expect(item('app')).toMatchObject({ action: 'rollback', reason: expect.stringContaining('Tried once') });
     expect((await w.get('ConfigMap', 'map')).data.n).toBe('n1');
-    expect((await w.revisions('app')).slice(2)).toEqual(['failed', 'deployed']);
-  });
-
-  test('an install that helm could not record as done is not left pending', async () => {
-    const w = await createWorld();
-    fail(w, '500', helmWrites('PUT', '.app.v1'));
-    await w.converge(version(w, 1));
-    expect(await w.revisions('app')).toEqual(['deployed']);
-  });
-
-  test('an upgrade that lost only its last answer is not made again', async () => {
-    const w = await installed();
-    fail(w, 'dropped answer', helmWrites('PUT', '.app.v2'));
-    await w.converge(version(w, 2));
-    expect(await w.revisions('app')).toEqual(['superseded', 'deployed']);
-  });
-
-  test('a revision that helm could not supersede does not stay deployed', async () => {
-    const w = await installed();
-    fail(w, '500', helmWrites('PUT', '.app.v1'));
-    await w.converge(version(w, 2));
-    await w.converge();
-    expect(await w.revisions('app')).toEqual(['superseded', 'deployed']);
-  });
-
-  test("a revision that lands after its request timed out is not taken for someone else's", async () => {
-    const w = await installed();
-    const name = 'sh.helm.release.v1.app.v2';
-    // The record is made, and taken away again for as long as the pass could see it.
-    const stopDropping = fail(w, 'dropped answer', helmWrites('POST', '/secrets'));
-    let record: any;
-    const stopHiding = w.proxy.intercept(async (request) => {
-      const made = isFromHelm(request) ? undefined : await w.get('Secret', name);
-      if (made) await one.delete('Secret', w.ns, (record = made).metadata.name);
-      return undefined;
-    });
-    await w.apply(version(w, 2));
-    stopDropping();
-    stopHiding();
-    await one.create({ ...record, metadata: { name, namespace: w.ns, labels: record.metadata.labels } });
-
-    await w.converge();
     expect(await w.revisions('app')).toEqual(['superseded', 'failed', 'deployed']);
   });
+
+  test.each([
+    ['the new revision could not be marked as deployed', '.app.v2'],
+    ['the old revision could not be superseded', '.app.v1'],
+  ])('the next pass mends it if %s', async (_, record) => {
+    const w = await installed();
+    const stop = fail(w, '500', writes('PUT', record));
+    expect((await w.apply(version(w, 2))).code).toBe(1);
+    stop();
+    await w.converge();
+    expect(await w.revisions('app')).toEqual(['superseded', 'deployed']);
+  });
+
+  test.each([
+    ['POST', '/secrets'],
+    ['PUT', '.app.v2'],
+  ])('an upgrade that lost the answer to a %s of its record is not made again', async (method, end) => {
+    const w = await installed();
+    fail(w, 'dropped answer', writes(method, end), 1);
+    await w.converge(version(w, 2));
+    expect(await w.revisions('app')).toEqual(['superseded', 'deployed']);
+  });
+
+  test.each([
+    ['for the same inputs is finished', 2, ['superseded', 'deployed']],
+    ['for other inputs is replaced', 3, ['superseded', 'failed', 'deployed']],
+  ])(
+    "a record that lands after its request timed out is not someone else's, and %s",
+    async (_, n, revisions) => {
+      const w = await installed();
+      let record: any;
+      const stop = fail(
+        w,
+        '500',
+        (request) => writes('POST', '/secrets')(request) && (record = JSON.parse(request.body)),
+      );
+      await w.apply(version(w, 2));
+      stop();
+      await one.create(record);
+
+      await w.converge(version(w, n));
+      expect([await w.revisions('app'), (await w.get('ConfigMap', 'map')).data.n]).toEqual([
+        revisions,
+        `n${n}`,
+      ]);
+    },
+  );
 });
 
 test('a dry run that the API server fails to answer lets nothing through unchecked', async () => {
@@ -152,11 +170,7 @@ describe('an object on its way to a release that cannot be rendered survives', (
 
   test("its giver's approved uninstall, if only the API server was at fault", async () => {
     const { w, uids } = await giverHasIt();
-    const stop = fail(
-      w,
-      '500',
-      (request) => isFromHelm(request) && /taker/.test(request.query.labelSelector),
-    );
+    const stop = fail(w, '500', isFromHelm);
     await w.apply({ releases: [w.release('taker', [moving])] }, '--allow-uninstalls');
     stop();
 
@@ -169,7 +183,9 @@ describe('a move that is cut short leaves nothing of the giver on the object', (
   const [before, after] = [k.configMap('moving', { old: 'x' }), k.configMap('moving', { new: 'x' })];
   const inRelease = (w: World, object: object) => ({ releases: [w.release('app', [object])] });
   const inConfig = (w: World, object: object) => ({
-    ...{ releases: [w.release('app')], manifests: { c: [object] }, config: [w.entry('c')] },
+    releases: [w.release('app')],
+    manifests: { c: [object] },
+    config: [w.entry('c')],
   });
 
   test.each([
@@ -179,11 +195,11 @@ describe('a move that is cut short leaves nothing of the giver on the object', (
   ])('%s', async (_, from, to, spared) => {
     const w = await createWorld();
     await w.converge(from(w, before));
-    let writes = 0;
+    let count = 0;
     const stop = fail(
       w,
       '500',
-      (sent) => isWrite(sent) && sent.path.endsWith('/moving') && writes++ >= spared,
+      (sent) => isWrite(sent) && sent.path.endsWith('/moving') && count++ >= spared,
     );
     expect((await w.apply(to(w, after))).code).toBe(1);
     stop();

@@ -1,11 +1,12 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import type { Revision } from '../../src/engines/helm/history.ts';
+import type { Revision } from '../../src/decide/history.ts';
 import type { DesiredSet } from '../../src/fleet/desired-set.ts';
-import { buildGraph, type GraphNode } from '../../src/pass/decide/graph.ts';
-import { judgeRemovals } from '../../src/pass/decide/guards.ts';
-import { takeIn } from '../../src/pass/decide/take-in.ts';
-import { emptyLedger, forget, type Ledger } from '../../src/pass/state/ledger.ts';
+import { buildGraph, type GraphNode } from '../../src/decide/graph.ts';
+import { judgeRemovals } from '../../src/decide/guards.ts';
+import { takeIn } from '../../src/decide/take-in.ts';
+import { emptyLedger, forget, type Ledger } from '../../src/decide/ledger.ts';
+import * as samples from '../decide/samples.ts';
 import { clusterOne, CONFIG, profiles, yamlOf } from './generated-fleet.ts';
 import { memoryTree, repository, resolveAll, resolveTree, SEED, type Files } from './harness.ts';
 
@@ -56,13 +57,9 @@ function stuck(graph: readonly GraphNode[]): string[] {
 /** What a pass leaves in the ledger when all of it succeeds. */
 function converge(ledger: Ledger, set: DesiredSet) {
   for (const { id, needs } of [...set.releases, ...set.configs]) {
-    const entry = ledger.releases[id] ?? ledger.configs[id];
-    Object.assign(
-      entry,
-      { applied: entry.definition, needs },
-      'engine' in entry && { hash: 'h', suspension: undefined },
-    );
+    Object.assign(ledger.releases[id] ?? ledger.configs[id], { needs });
   }
+  samples.converge(ledger);
   for (const entries of [ledger.releases, ledger.configs]) {
     for (const [id, entry] of Object.entries(entries)) if (entry.removal) forget(entries, id);
   }
@@ -105,7 +102,7 @@ it('uninstalls exactly what has left the desired set, in a graph that can always
         for (const { id, profile } of set.releases) {
           if (before.releases[id] && before.releases[id].profile !== profile) seen.moved++;
           if (before.releases[id]?.removal) seen.returned++;
-          ledger.releases[id].owned = true;
+          Object.assign(ledger.releases[id], { state: samples.DEPLOYED });
         }
         if (finishes) converge(ledger, set);
       }

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 
 import { BUNDLE_FORMAT, packBundle, unpackBundle } from '../../src/agent/bundles.ts';
 import { INDEX_FORMAT, REPORT_FORMAT } from '../../src/agent/protocol.ts';
@@ -14,7 +14,7 @@ import { PUBLICATION_FORMAT } from '../../src/hub/pull/publication.ts';
 import { REPORT_RECORD_FORMAT } from '../../src/hub/report/report-record.ts';
 import { fromJson, toJson } from '../../src/json.ts';
 import { decodeLedger } from '../../src/pass/state/ledger-store.ts';
-import { LEDGER_FORMAT } from '../../src/pass/state/ledger.ts';
+import { LEDGER_FORMAT } from '../../src/pass/state/ledger-format.ts';
 import { SUSPENSIONS_FORMAT } from '../../src/pass/state/suspensions.ts';
 import { openRecord, type Format } from '../../src/versioned.ts';
 
@@ -22,7 +22,7 @@ import { openRecord, type Format } from '../../src/versioned.ts';
 // A field that is added later must be optional. Any other change needs a new version, and a fixture beside the old.
 
 const FORMATS: Record<string, [Format<unknown>, ...fixtures: string[]]> = {
-  LEDGER_FORMAT: [LEDGER_FORMAT, 'ledger'],
+  LEDGER_FORMAT: [LEDGER_FORMAT, 'ledger.v2', 'ledger-states.v2'],
   SUSPENSIONS_FORMAT: [SUSPENSIONS_FORMAT, 'suspensions'],
   FLEET_FORMAT: [FLEET_FORMAT, 'fleet-record'],
   CLUSTER_FORMAT: [CLUSTER_FORMAT, 'cluster-record'],
@@ -45,7 +45,10 @@ const FORMATS: Record<string, [Format<unknown>, ...fixtures: string[]]> = {
 };
 
 const textOf = (fixture: string) =>
-  readFileSync(join(import.meta.dirname, 'fixtures', `${fixture}.v1.json`), 'utf8');
+  readFileSync(
+    join(import.meta.dirname, 'fixtures', `${fixture.includes('.') ? fixture : `${fixture}.v1`}.json`),
+    'utf8',
+  );
 const valueOf = (fixture: string): any => fromJson(textOf(fixture));
 const refusal = (code: string, hint: string) => expect.objectContaining({ code, hint });
 const SECRET = valueOf('ledger-secret');
@@ -84,8 +87,12 @@ describe.each(fixtures)('%s', (fixture, format) => {
 });
 
 describe("the ledger's Secret", () => {
-  it('opens with every field', () => {
-    expect(decodeLedger(SECRET)).toMatchObject(valueOf('ledger'));
+  it('opens from format 1, with every field', () => {
+    // A rollback that was cut short runs its hooks from the time of the migration.
+    vi.setSystemTime('2026-03-02T09:00:00Z');
+    onTestFinished(() => void vi.useRealTimers());
+    expect(open(LEDGER_FORMAT, textOf('ledger'))).toEqual(decodeLedger(SECRET));
+    expect(decodeLedger(SECRET)).toMatchObject(valueOf('ledger.v2'));
   });
 
   it.each([

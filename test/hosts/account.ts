@@ -13,7 +13,12 @@ import { arnOf, startGateway } from './gateway.ts';
 import { awsVariables, REGION, type Moto } from './moto.ts';
 
 export const passJob = (cluster: string, more: object = {}): Job => ({
-  ...{ ...envelope('a-delivery'), type: 'pass', cluster, sweep: false, hops: 0, idleHops: 0 },
+  ...envelope('a-delivery'),
+  type: 'pass',
+  cluster,
+  sweep: false,
+  hops: 0,
+  idleHops: 0,
   ...more,
 });
 
@@ -38,7 +43,11 @@ export async function createAccount(moto: Moto) {
     Attributes: { FifoQueue: 'true', RedrivePolicy },
   });
   return {
-    ...{ name, gateway, sqs, s3, secrets },
+    name,
+    gateway,
+    sqs,
+    s3,
+    secrets,
     env: {
       ...awsVariables(gateway.url),
       FERMATA_HUB_NAME: name,

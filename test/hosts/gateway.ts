@@ -63,7 +63,9 @@ export async function startGateway(moto: string) {
   server.keepAliveTimeout = 0;
   const { port, close } = await listenOnLoopback(server);
   return {
-    ...{ url: `http://127.0.0.1:${port}`, calls, close },
+    url: `http://127.0.0.1:${port}`,
+    calls,
+    close,
     /** Gives a function that removes the interceptor. */
     intercept(interceptor: AwsInterceptor) {
       interceptors.add(interceptor);

@@ -7,21 +7,18 @@ import { deadlineOf } from '../../src/hosts/aws/deadline.ts';
 import { consume } from '../../src/hosts/aws/sqs-consumer.ts';
 import { WarmHub } from '../../src/hosts/aws/warm-hub.ts';
 import { TokenFile } from '../../src/kube/token-file.ts';
-import { Budget } from '../../src/pass/budget.ts';
 import { eventually } from '../testbed/eventually.ts';
 import { passJob, silent } from './account.ts';
 
-test('with 15 minutes, a release may wait for 14, and a pass ends 20 s before Lambda would end it', () => {
-  const { at, longest } = deadlineOf(1000, 899_987);
-  expect(at).toBe(1000 + 899_987 - 20_000);
-  expect(new Budget(Infinity, longest).objectionTo('14m')).toBeUndefined();
-  expect(new Budget(Infinity, longest).objectionTo('15m')?.reason).toContain('Set timeout to 14m or less');
+test('a pass ends 20 s before Lambda would end it', () => {
+  expect(deadlineOf(1000, 899_987).at).toBe(1000 + 899_987 - 20_000);
 });
 
 describe('a batch of messages', () => {
   const event = (bodies: unknown[], attempt = 1) => ({
     Records: bodies.map((body, index) => ({
-      ...{ messageId: `id-${index}`, receiptHandle: `handle-${index}` },
+      messageId: `id-${index}`,
+      receiptHandle: `handle-${index}`,
       body: JSON.stringify(body),
       attributes: { ApproximateReceiveCount: String(attempt) },
     })),
@@ -81,7 +78,8 @@ describe('a warm process', () => {
     const env = { FERMATA_REPO_URL: 'http://127.0.0.1:1/acme/fleet.git' };
     const warm = new WarmHub({ env, cacheDir, disk, credentials: async () => ({ ...credentials }) } as any);
     return {
-      ...{ warm, credentials },
+      warm,
+      credentials,
       hub: () =>
         new Promise<any>((resolve, reject) => void warm.using(async (hub) => resolve(hub)).catch(reject)),
       exist: (paths: string[]) => paths.filter((path) => existsSync(join(cacheDir, path))),

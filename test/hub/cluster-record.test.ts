@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { clusterRecord, isNews, NO_PASS_YET, recordPass, withPass } from '../../src/hub/cluster-record.ts';
-import type { PassResult } from '../../src/pass/outcome.ts';
+import type { PassResult } from '../../src/decide/outcome.ts';
 import { MemoryStore } from './memory-store.ts';
 import { drift, DRIFTED, FAILED, item, result, UNREACHABLE } from './results.ts';
 
@@ -29,7 +29,10 @@ test.each<[string, More, boolean, boolean]>([
 
 test('a pass that sees nothing keeps the last items, and only a sweep counts as one', () => {
   expect(after({ ...after(), running: true }, UNREACHABLE, false, 20)).toMatchObject({
-    ...{ running: false, passed: 19, swept: 9, ended: 20 },
+    running: false,
+    passed: 19,
+    swept: 9,
+    ended: 20,
     result: { status: 'error', items: [item()] },
   });
 });

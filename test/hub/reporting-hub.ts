@@ -4,7 +4,7 @@ import { handleAgentRequest } from '../../src/hub/pull/agent-api.ts';
 import { requestReport } from '../../src/hub/report/request-report.ts';
 import { requestSweep } from '../../src/hub/schedule.ts';
 import { sha256 } from '../../src/json.ts';
-import type { PassResult } from '../../src/pass/outcome.ts';
+import type { PassResult } from '../../src/decide/outcome.ts';
 import { chartFiles, clusterFile, ECHO, fleetFile, profileFile, release } from '../preview/sample-fleet.ts';
 import { result } from './results.ts';
 import { createTestHub, type HubOptions } from './test-hub.ts';
@@ -56,7 +56,9 @@ export async function createReportingHub(names: string[], options?: HubOptions) 
   }
 
   return {
-    ...{ ...hub, work, finish },
+    ...hub,
+    work,
+    finish,
     async rollOut(changes: Parameters<typeof hub.push>[0]) {
       const commit = await hub.push(changes);
       await work();

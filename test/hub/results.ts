@@ -1,9 +1,12 @@
-import type { Drift } from '../../src/inspect/drift-report.ts';
-import type { ItemResult, PassResult } from '../../src/pass/outcome.ts';
+import type { Drift } from '../../src/decide/drift-report.ts';
+import type { ItemResult, PassResult } from '../../src/decide/outcome.ts';
 
 export const drift = (more: Partial<Drift> = {}): Drift => ({
-  ...{ object: 'Deployment/apps/web', type: 'changed', repaired: false },
-  ...{ fields: [{ path: 'spec.replicas', managers: ['kubectl'] }], ...more },
+  object: 'Deployment/apps/web',
+  type: 'changed',
+  repaired: false,
+  fields: [{ path: 'spec.replicas', managers: ['kubectl'] }],
+  ...more,
 });
 export const item = (more: Partial<ItemResult> = {}): ItemResult => ({
   id: 'apps/web',

@@ -108,7 +108,18 @@ export async function createTestHub(files: Files, { login = 'token', env: more }
   }
 
   return {
-    ...{ directory, git, repo, remote, github, helm, hub, store, queue, jobs, log, logs },
+    directory,
+    git,
+    repo,
+    remote,
+    github,
+    helm,
+    hub,
+    store,
+    queue,
+    jobs,
+    log,
+    logs,
     run,
     work,
     deliver,

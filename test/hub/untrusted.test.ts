@@ -29,7 +29,9 @@ async function richHub(files: (encrypted: string) => Files) {
   const cluster = await startWebServer((_, response) => response.end(JSON.stringify(secret)));
   onTestFinished(() => cluster.close());
   const kubeconfig = JSON.stringify({
-    ...{ apiVersion: 'v1', kind: 'Config', 'current-context': 'one' },
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': 'one',
     clusters: [{ name: 'one', cluster: { server: cluster.url, 'insecure-skip-tls-verify': true } }],
     contexts: [{ name: 'one', context: { cluster: 'one', user: 'admin' } }],
     users: [{ name: 'admin', user: { token: VALUE } }],

@@ -29,7 +29,8 @@ test.each([
 ])('a delivery with %s', async (_, request, status, queued) => {
   const jobs: Job[] = [];
   const response = await handleWebhook(request, {
-    ...{ secret: SECRET, log: pino({ enabled: false }) },
+    secret: SECRET,
+    log: pino({ enabled: false }),
     settings: { repoUrl: '', githubRepo: 'acme/fleet', branch: 'main' },
     queue: { send: async (sent) => void jobs.push(...sent) },
   });

@@ -8,7 +8,9 @@ const API: Record<string, string> = {
   CustomResourceDefinition: 'apiextensions.k8s.io/v1',
 };
 const object = (kind: string, fields: object = {}, metadata: object = {}): any => ({
-  ...{ apiVersion: API[kind] ?? 'v1', kind, ...fields },
+  apiVersion: API[kind] ?? 'v1',
+  kind,
+  ...fields,
   metadata: { name: 'web', namespace: 'apps', ...metadata },
 });
 const diff = (before: any, after: any, policy: object = {}) =>
@@ -92,7 +94,7 @@ test.each([
 test.each([
   ['an ordinary object', 'ConfigMap', {}, 'removed', []],
   ['a volume', 'PersistentVolumeClaim', {}, 'kept', []],
-  ['an adopted object', 'ConfigMap', { adopt: ['ConfigMap/web'] }, 'kept', []],
+  ['an object that may never have been adopted', 'ConfigMap', { adopt: ['ConfigMap/web'] }, 'removed', []],
   ['a volume in allowDelete', 'PersistentVolumeClaim', { allowDelete: ['pvc/web'] }, 'removed', ['danger']],
 ])('%s that leaves the render', (_, kind, policy, change, levels) => {
   const { objects, warnings } = diff(object(kind), undefined, policy);

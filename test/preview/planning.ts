@@ -42,7 +42,10 @@ export async function planBetween(before: Files, after: Files, { timeout, stop, 
   if (typeof head === 'string') throw new Error('the fleet is invalid');
   const tools = createToolbox({ env, cacheDir, secrets: folderSecrets(env) });
   const plan = await planFleet({
-    ...{ commit: '3f9c2ab'.padEnd(40, '0'), baseCommit: '81d04e6'.padEnd(40, '0'), head, base },
+    commit: '3f9c2ab'.padEnd(40, '0'),
+    baseCommit: '81d04e6'.padEnd(40, '0'),
+    head,
+    base,
     rendering: { tools, timeout, signal: stop ?? new AbortController().signal },
     ...request,
   });

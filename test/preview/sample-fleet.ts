@@ -106,7 +106,9 @@ export function busyFleet(size: number): { before: Files; after: Files } {
       config: [{ path: 'config/dns.yaml', namespace: 'ingress' }],
       releases: [
         {
-          ...{ name: 'ingress', namespace: 'ingress', chart: { path: 'charts/ingress' } },
+          name: 'ingress',
+          namespace: 'ingress',
+          chart: { path: 'charts/ingress' },
           values: {
             host: '${cluster.vars.zone:-none}-${cluster.labels.legacy}.example.com',
             edge: '${cluster.vars.edge}',
@@ -118,12 +120,10 @@ export function busyFleet(size: number): { before: Files; after: Files } {
       clusterSelector: having('cache'),
       releases: [
         {
-          ...{
-            name: 'redis',
-            namespace: 'cache',
-            chart: { path: 'charts/redis' },
-            recreate: ['StatefulSet'],
-          },
+          name: 'redis',
+          namespace: 'cache',
+          chart: { path: 'charts/redis' },
+          recreate: ['StatefulSet'],
           values: { size: isAfter ? '20Gi' : '10Gi' },
         },
       ],

@@ -22,7 +22,9 @@ test('the issue groups the same drift across clusters, and lists what is unknown
 
 const saying = (text: string, length = 1) =>
   driftMarkdown({
-    ...{ clusters: length, stale: [], unchecked: [] },
+    clusters: length,
+    stale: [],
+    unchecked: [],
     drifted: Array.from({ length }, (_, n) => ({
       cluster: `c${n}`,
       id: text,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import type { PassResult, State } from '../../src/pass/outcome.ts';
+import type { PassResult, State } from '../../src/decide/outcome.ts';
 import { passLines } from '../../src/report/pass-text.ts';
 import { painter } from '../../src/report/terminal.ts';
 

@@ -30,13 +30,17 @@ test.each([1, 3, 100])('the comment for %i clusters', { timeout: 120_000 }, asyn
 function hugePlan(releases: number, objects: number, fields: number, variants = 1, warnings = 0) {
   const changes = many(variants, (variant) =>
     many(releases, (release): ItemChange => ({
-      ...{ id: `apps/app-${release}`, action: 'upgrade', summary: '1.0.0 → 2.0.0', notes: [] },
+      id: `apps/app-${release}`,
+      action: 'upgrade',
+      summary: '1.0.0 → 2.0.0',
+      notes: [],
       warnings:
         release < warnings
           ? [{ level: 'danger', text: `recreates Deployment/${'é'.repeat(60)}${variant}` }]
           : [],
       objects: many(objects, (object) => ({
-        ...{ key: `ConfigMap/apps/map-${object}`, change: 'changed' },
+        key: `ConfigMap/apps/map-${object}`,
+        change: 'changed',
         fields: many(fields, (field) => ({
           path: `data.f${field}`,
           before: '日'.repeat(100),
@@ -46,7 +50,11 @@ function hugePlan(releases: number, objects: number, fields: number, variants = 
     })),
   );
   const uninstall: ItemChange = {
-    ...{ id: 'apps/aaa', action: 'uninstall', summary: 'uninstall db 1.0.0', notes: [], objects: [] },
+    id: 'apps/aaa',
+    action: 'uninstall',
+    summary: 'uninstall db 1.0.0',
+    notes: [],
+    objects: [],
     warnings: [{ level: 'danger', text: 'uninstall' }],
   };
   const clusters = many(1000, (n): ClusterPlan => ({
@@ -79,7 +87,11 @@ test.each([
 test('text from the repository stays text, wherever it is shown', () => {
   const saying = (text: string) => {
     const change: ItemChange = {
-      ...{ id: text, action: 'upgrade', summary: text, notes: [text], warnings: [{ level: 'stop', text }] },
+      id: text,
+      action: 'upgrade',
+      summary: text,
+      notes: [text],
+      warnings: [{ level: 'stop', text }],
       objects: [
         {
           key: `ConfigMap/apps/${text}`,

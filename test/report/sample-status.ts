@@ -1,4 +1,4 @@
-import type { ItemResult } from '../../src/pass/outcome.ts';
+import type { ItemResult } from '../../src/decide/outcome.ts';
 import type { ClusterStatus } from '../../src/pass/status.ts';
 
 const RELEASES: Record<string, string> = {

@@ -24,10 +24,12 @@ export const isWrite = ({ method, query }: ProxiedRequest) => method !== 'GET' &
 /** Lies in wait for a random request of helm or of Fermata. `onHit` is called once, and only if it comes. */
 export function armApiFault(proxy: ApiProxy, dice: Dice, onHit: (fault: string, where: string) => void) {
   const [kind, verdict] = dice.pick(Object.entries(API_FAULTS));
-  const [atHelm, atWrite, atLease] = [dice.chance(75), dice.chance(60), dice.chance(15)];
-  let skip = dice.below(atWrite ? 10 : 35);
+  // Helm only reads, and little.
+  const [atHelm, atLease] = [dice.chance(15), dice.chance(15)];
+  const atWrite = !atHelm && dice.chance(70);
+  let skip = dice.below(atHelm ? 6 : atWrite ? 16 : 50);
   // Fermata's own retries hide a short fault, so most last until the client has given the request up.
-  let repeats = dice.pick(atHelm ? [1, 1, 2] : [1, 2, 4, 8]);
+  let repeats = dice.pick(atHelm ? [1, 2, 4] : [1, 4, 4, 8]);
   let victim: string | undefined;
 
   return proxy.intercept((request) => {

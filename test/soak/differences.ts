@@ -60,8 +60,14 @@ async function ofLedger(cluster: TestCluster, namespace: string, model: Model) {
   if (!secret) return ['there is no ledger'];
   const ledger = JSON.parse(gunzipSync(Buffer.from(secret.data.ledger, 'base64')).toString());
   const found = Object.entries<any>({ ...ledger.releases, ...ledger.configs })
-    .filter(([, entry]) => entry.state !== 'ready' || entry.suspension || entry.attempt || entry.removal)
-    .map(([id, { state, reason }]) => `${id} is ${state}: ${reason}`);
+    .filter(
+      ([, entry]) =>
+        entry.result.state !== 'ready' ||
+        !['deployed', 'applied'].includes(entry.state.type) ||
+        entry.suspension ||
+        entry.removal,
+    )
+    .map(([id, { state, result }]) => `${id} is ${state.type}, and ${result.state}: ${result.reason}`);
   const inventory = Object.keys(ledger.objects).map((key) => key.replace(`/${namespace}/`, '/'));
   const config = [...objectsOf(model)].flatMap(([key, { release }]) => (release ? [] : [key]));
   if (!isDeepStrictEqual(inventory.sort(), config.sort()))

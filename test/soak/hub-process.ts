@@ -13,7 +13,11 @@ export async function startHubProcess(
 ) {
   const args = [join(dist, 'fermata.js'), 'serve', '--port', '0', '--data-dir', dataDir];
   const child = execa(process.execPath, args, {
-    ...{ env, extendEnv: false, reject: false, all: true, buffer: false },
+    env,
+    extendEnv: false,
+    reject: false,
+    all: true,
+    buffer: false,
     killSignal: 'SIGKILL',
   });
   let url = '';
@@ -30,7 +34,10 @@ export async function startHubProcess(
   });
 
   return {
-    ...{ url, dataDir, signal, pid: child.pid },
+    url,
+    dataDir,
+    signal,
+    pid: child.pid,
     isIdle: () =>
       fetch(`${url}/healthz`, { signal: AbortSignal.timeout(1000) })
         .then(async (response) => (await response.text()).includes('idle'))

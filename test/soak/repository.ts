@@ -4,7 +4,10 @@ import { COLOURS, ENTRIES, releasesOf, thingsOf, type Model, type Release } from
 
 const yaml = (...values: object[]) => values.map((value) => JSON.stringify(value, null, 2)).join('\n---\n');
 const fermata = (kind: string, metadata: object, spec: object) => ({
-  ...{ apiVersion: 'fermata/v1', kind, metadata, spec },
+  apiVersion: 'fermata/v1',
+  kind,
+  metadata,
+  spec,
 });
 
 const thingsOwnedBy = (model: Model, owner: string) =>
@@ -58,15 +61,23 @@ export function filesOf(history: readonly Model[], namespace: string): Files {
   const profile = (name: string, colour: Model['colour']) => {
     const seen = { ...model, colour };
     const config = ENTRIES.filter((entry) => model.entries[entry] === name).map((entry) => ({
-      ...{ path: `config/${entry}.yaml`, namespace, wait: false, adopt: adopt(configOf(seen, entry)) },
+      path: `config/${entry}.yaml`,
+      namespace,
+      wait: false,
+      adopt: adopt(configOf(seen, entry)),
     }));
     const releases = releasesOf(seen)
       .filter((release) => release.profile === name)
       .map((release) => {
         const objects = ownObjectsOf(seen, release);
         return {
-          ...{ name: release.name, namespace, chart: { path: 'charts/soak' }, values: { objects } },
-          ...{ recreate: ['Deployment'], adopt: adopt(objects), timeout: '60s' },
+          name: release.name,
+          namespace,
+          chart: { path: 'charts/soak' },
+          values: { objects },
+          recreate: ['Deployment'],
+          adopt: adopt(objects),
+          timeout: '60s',
           // Nothing binds a claim here.
           wait: objects.every(({ kind }) => kind !== 'PersistentVolumeClaim'),
           valuesFrom: release.fed

@@ -30,7 +30,9 @@ export async function createFleet(cluster: TestCluster, dist: string, note: (lin
   ]);
   const remote = await git.publish(repo, REPO);
   const env = {
-    ...{ PATH: process.env.PATH, HOME: directory, TMPDIR: directory },
+    PATH: process.env.PATH,
+    HOME: directory,
+    TMPDIR: directory,
     KUBECONFIG: join(directory, 'kubeconfig'),
     FERMATA_HELM: tools.helm,
     FERMATA_REPO_URL: remote.url,
@@ -43,7 +45,8 @@ export async function createFleet(cluster: TestCluster, dist: string, note: (lin
   let head = ZERO_SHA;
 
   return {
-    ...{ name, proxy },
+    name,
+    proxy,
     /** Commits and pushes. Gives the payload of the webhook, which is still to be delivered. */
     async push(history: readonly Model[]) {
       const [before, after] = [head, (head = await repo.commit(filesOf(history, name)))];

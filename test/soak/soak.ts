@@ -41,7 +41,11 @@ const testbed = await startTestbed();
 try {
   const cluster = await testbed.startCluster('one');
   const { faults, edits, rounds, failures } = await runCampaign({
-    ...{ ...options, cluster, onRound, onFailure, dist: resolve(dist) },
+    ...options,
+    cluster,
+    onRound,
+    onFailure,
+    dist: resolve(dist),
   });
   print('edits', edits);
   print('faults', faults);

@@ -92,7 +92,7 @@ export class Turmoil {
     } else {
       await old?.kill();
       if (old && (await fleet.holds(old))) {
-        // Time for the watchdog to end helm, and for the API server to finish what it was sent.
+        // Time for the API server to finish what it was sent.
         await sleep(500);
         await fleet.expireLease();
       }

@@ -1,4 +1,4 @@
-import { isTrouble } from '../../pass/outcome.ts';
+import { isTrouble } from '../../decide/outcome.ts';
 import { readStatus, type ClusterStatus } from '../../pass/status.ts';
 import { itemJson, nextCommand } from '../../report/items.ts';
 import { statusHtml } from '../../report/status-html.ts';

@@ -1,8 +1,8 @@
 import { userInfo } from 'node:os';
 
-import { FluxObjects } from '../../engines/flux/flux-objects.ts';
 import { variable, type Environment } from '../../environment.ts';
 import { FermataError } from '../../errors.ts';
+import { tellFlux } from '../../execute/flux.ts';
 import { releaseId } from '../../fleet/fields.ts';
 import { suggest } from '../../fleet/suggest.ts';
 import { LedgerStore } from '../../pass/state/ledger-store.ts';
@@ -41,11 +41,7 @@ export async function setSuspension(
     await (verb === 'suspend'
       ? suspensions.suspend(id, whoIs(host.env), options.reason)
       : suspensions.resume(id));
-    if (entry.engine === 'flux') {
-      // Flux does not wait for a pass, so it is told at once.
-      const flux = new FluxObjects(kube, identity.fleet);
-      await (verb === 'suspend' ? flux.hold(id) : flux.lift(id, 'person'));
-    }
+    if (entry.engine === 'flux') await tellFlux(kube, identity.fleet, id, verb);
     const stays = verb === 'resume' && entry.suspension?.by === 'git';
     return {
       result: verb === 'suspend' ? 'suspended' : 'resumed',

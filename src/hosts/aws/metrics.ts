@@ -1,5 +1,5 @@
+import type { PassResult } from '../../decide/outcome.ts';
 import type { Environment } from '../../environment.ts';
-import type { PassResult } from '../../pass/outcome.ts';
 import { stackVariable } from './stack-resources.ts';
 
 export const NAMESPACE = 'Fermata';

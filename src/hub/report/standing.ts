@@ -1,4 +1,4 @@
-import { isTrouble } from '../../pass/outcome.ts';
+import { isTrouble } from '../../decide/outcome.ts';
 import { MISSED_REPORTS, type ClusterRecord } from '../cluster-record.ts';
 import type { FleetRecord, ListedCluster } from '../fleet-record.ts';
 import { staleness } from '../fleet-status.ts';

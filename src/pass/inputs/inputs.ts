@@ -1,5 +1,4 @@
 import { remember } from '../../collections.ts';
-import type { Rendering } from '../../engines/engine.ts';
 import { FermataError } from '../../errors.ts';
 import { chartIdentity, definitionOf } from '../../fleet/desired-set.ts';
 import type { Desired, DesiredConfig, DesiredRelease, EncryptedFile } from '../../fleet/desired-set.ts';
@@ -9,6 +8,7 @@ import { keyOf, type KubeObject } from '../../fleet/objects.ts';
 import { substitute } from '../../fleet/substitution.ts';
 import { mergeValues, valuesOfDocuments } from '../../fleet/values.ts';
 import type { YamlNode } from '../../fleet/yaml/nodes.ts';
+import type { Rendering } from '../../helm/renderer.ts';
 import { digestOf, type JsonObject } from '../../json.ts';
 import { foldStringData, secretValuesOf } from '../../plan/manifest.ts';
 import type { Redactor } from '../../redactor.ts';
@@ -18,7 +18,7 @@ import { mergeSources, type ValuesSource } from './values-from.ts';
 export interface ReleaseInputs {
   readonly values: JsonObject;
   readonly patches: readonly Patch[];
-  /** The gate: equal inputs make no revision, whichever profile or file they come from. */
+  /** Equal inputs make no revision, whichever profile or file they come from. */
   readonly hash: string;
 }
 
@@ -26,7 +26,7 @@ export interface ReleaseInputs {
 export class Inputs {
   readonly #desired: Desired;
   readonly #tools: Toolbox;
-  readonly #redactor: Redactor;
+  readonly redactor: Redactor;
   readonly #signal: AbortSignal;
   readonly #decrypted = new Map<string, Promise<YamlNode[]>>();
   readonly #objects = new Map<string, Promise<KubeObject[]>>();
@@ -35,11 +35,11 @@ export class Inputs {
   constructor(desired: Desired, tools: Toolbox, redactor: Redactor, signal: AbortSignal) {
     this.#desired = desired;
     this.#tools = tools;
-    this.#redactor = redactor;
+    this.redactor = redactor;
     this.#signal = signal;
   }
 
-  /** Changes whenever the gate's hash could, and costs no download or decryption. */
+  /** Changes whenever the hash of its inputs could, and costs no download or decryption. */
   sourceOf(release: DesiredRelease, sources: readonly ValuesSource[]): string {
     return digestOf([definitionOf(release, this.#desired.set), sources.map((source) => source.text)]);
   }
@@ -53,7 +53,7 @@ export class Inputs {
           : valuesOfDocuments(await this.#decrypt(layer.encrypted), layer.encrypted.path),
       ),
     );
-    const values = mergeValues([mergeSources(mergeValues(files), sources, this.#redactor), content.values]);
+    const values = mergeValues([mergeSources(mergeValues(files), sources, this.redactor), content.values]);
     return {
       values,
       patches: content.patches,
@@ -65,14 +65,16 @@ export class Inputs {
     release: DesiredRelease,
     { values, patches }: ReleaseInputs,
     action: Rendering['action'],
+    revision: number,
   ): Promise<Rendering> {
     const { content, set } = this.#desired;
-    const request = { content, registries: set.registries, redactor: this.#redactor, signal: this.#signal };
+    const request = { content, registries: set.registries, redactor: this.redactor, signal: this.#signal };
     return {
       release,
       values,
       patches,
       action,
+      revision,
       chart: await this.#tools.charts.obtain(release.chart, request),
     };
   }
@@ -95,7 +97,7 @@ export class Inputs {
         }),
       );
       const objects = [...content.objects, ...decrypted.flat()];
-      this.#redactor.learn(objects.map(secretValuesOf));
+      this.redactor.learn(objects.map(secretValuesOf));
       return objects.map(foldStringData);
     });
   }
@@ -109,7 +111,7 @@ export class Inputs {
 
   #decrypt(file: EncryptedFile): Promise<YamlNode[]> {
     return remember(this.#decrypted, file.path, async () => {
-      const documents = await this.#tools.sops.decrypt(file, this.#redactor, this.#signal);
+      const documents = await this.#tools.sops.decrypt(file, this.redactor, this.#signal);
       const scope = await this.#desired.content.scope();
       return documents.map((document) => substitute(document, scope, `${file.path} (decrypted)`));
     });

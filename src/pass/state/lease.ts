@@ -2,23 +2,28 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 
 import { sleep } from '../../async.ts';
+import { SYSTEM_NAMESPACE, annotationOf } from '../../decide/marks.ts';
 import { FermataError } from '../../errors.ts';
-import type { KubeObject } from '../../fleet/objects.ts';
+import { withMetadata, type KubeObject } from '../../fleet/objects.ts';
 import { numberAt, textAt } from '../../json.ts';
 import { isStatus, unless } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { putRecord, SYSTEM_NAMESPACE } from './system-namespace.ts';
+import { putRecord } from './system-namespace.ts';
 
 const DURATION_SECONDS = 20;
 /** The holder stops this long after a renewal began. The rest covers clock error and writes in flight. */
 const TRUSTED_FOR = 15_000;
 const RENEW_EVERY = 3000;
+const LOOK_EVERY = 500;
+/** The holder's commit; and the wish of a pass that has another, which lasts until the next renewal. */
+const [COMMIT, WANTED_FOR] = ['fermata/commit', 'fermata/wanted-for'];
 
 export interface AcquireOptions {
   /** When to stop waiting for another holder, in the terms of `Date.now()`. */
   readonly until: number;
   readonly signal: AbortSignal;
   readonly onWait: (holder: string) => void;
+  readonly commit: string | undefined;
 }
 
 /** One fleet's lock on a cluster. Like the ledger that it guards, each fleet has its own. */
@@ -26,6 +31,8 @@ export class Lease {
   readonly holder = `${hostname()}/${process.pid}/${randomUUID().slice(0, 8)}`;
   /** Its last holder did not give it up, and may only be frozen. */
   takenOver = false;
+  commit: string | undefined;
+  #wanted = -Infinity;
   readonly #kube: KubeClient;
   readonly #name: string;
   readonly #lost = new AbortController();
@@ -41,6 +48,7 @@ export class Lease {
 
   static async acquire(kube: KubeClient, fleet: string, options: AcquireOptions): Promise<Lease> {
     const lease = new Lease(kube, fleet);
+    lease.commit = options.commit;
     for (let reported = ''; ;) {
       const current = await lease.#read();
       const holder = textAt(current, 'spec', 'holderIdentity') ?? '';
@@ -56,7 +64,14 @@ export class Lease {
       if (Date.now() >= options.until)
         throw new FermataError('locked', `another pass (${holder}) holds the lock`);
       if (holder !== reported) options.onWait((reported = holder));
-      await sleep(200 + Math.random() * 300, options.signal);
+      const isAnother =
+        options.commit !== undefined && (annotationOf(current, COMMIT) ?? options.commit) !== options.commit;
+      if (current && isAnother && !annotationOf(current, WANTED_FOR))
+        await unless(
+          [409],
+          putRecord(kube, withMetadata(current, 'annotations', { [WANTED_FOR]: options.commit })),
+        );
+      await sleep(LOOK_EVERY * (0.4 + 0.6 * Math.random()), options.signal);
     }
     lease.#renewing = lease.#keepRenewing();
     return lease;
@@ -73,6 +88,11 @@ export class Lease {
     return this.#lost.signal.aborted ? 0 : Math.max(0, TRUSTED_FOR - elapsed);
   }
 
+  /** Whether a pass with another commit is waiting for the lock. */
+  isWanted(): boolean {
+    return performance.now() - this.#wanted < 2 * RENEW_EVERY;
+  }
+
   assertHeld(): void {
     if (this.remaining() === 0) this.#lose();
     this.#lost.signal.throwIfAborted();
@@ -82,7 +102,9 @@ export class Lease {
   async release(): Promise<void> {
     this.#released.abort();
     await this.#renewing;
-    if (this.remaining() > 0) await this.#write('').catch(() => undefined);
+    if (this.remaining() > 0) await this.#renew('').catch(() => undefined);
+    // The pass that asked gets its turn before any that follows this one.
+    if (this.isWanted()) await sleep(2 * LOOK_EVERY);
   }
 
   async #keepRenewing(): Promise<void> {
@@ -90,7 +112,7 @@ export class Lease {
       await sleep(pause, this.#released.signal).catch(() => undefined);
       if (this.#released.signal.aborted) return;
       if (this.remaining() === 0) break;
-      pause = await this.#renew().then(
+      pause = await this.#renew(this.holder).then(
         () => RENEW_EVERY,
         () => 500,
       );
@@ -98,14 +120,15 @@ export class Lease {
     this.#lose();
   }
 
-  async #renew(): Promise<void> {
+  async #renew(holder: string): Promise<void> {
     try {
-      await this.#write(this.holder);
+      await this.#write(holder);
     } catch (error) {
       if (!isStatus(error, 404, 409)) throw error;
       this.#object = await this.#read();
+      if (annotationOf(this.#object, WANTED_FOR)) this.#wanted = performance.now();
       if (textAt(this.#object, 'spec', 'holderIdentity') !== this.holder) this.#lose();
-      else await this.#write(this.holder);
+      else await this.#write(holder);
     }
   }
 
@@ -121,6 +144,7 @@ export class Lease {
       name: this.#name,
       namespace: SYSTEM_NAMESPACE,
       resourceVersion: this.#object?.metadata.resourceVersion,
+      ...(this.commit !== undefined && { annotations: { [COMMIT]: this.commit } }),
     };
     const spec = { holderIdentity, leaseDurationSeconds: DURATION_SECONDS, renewTime };
     this.#object = await putRecord(

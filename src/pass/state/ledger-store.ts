@@ -1,16 +1,17 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 
 import { coalesce } from '../../async.ts';
+import { emptyLedger, type Ledger } from '../../decide/ledger.ts';
+import { FLEET, SYSTEM_NAMESPACE } from '../../decide/marks.ts';
 import { FermataError, hasCode } from '../../errors.ts';
 import type { DesiredSet } from '../../fleet/desired-set.ts';
 import { keyOf, type KubeObject } from '../../fleet/objects.ts';
-import { FLEET } from '../../inspect/marks.ts';
 import { textAt, toJson } from '../../json.ts';
 import { isStatus } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { openRecord } from '../../versioned.ts';
-import { emptyLedger, LEDGER_FORMAT, type Ledger } from './ledger.ts';
-import { putRecord, SYSTEM_NAMESPACE } from './system-namespace.ts';
+import { LEDGER_FORMAT } from './ledger-format.ts';
+import { putRecord } from './system-namespace.ts';
 
 const TYPE = 'fermata/ledger';
 const PREFIX = 'ledger-';

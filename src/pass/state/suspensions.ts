@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 
 import * as z from 'zod';
 
-import { FLEET } from '../../inspect/marks.ts';
+import { forget } from '../../decide/ledger.ts';
+import { FLEET, SYSTEM_NAMESPACE } from '../../decide/marks.ts';
+import type { Suspension } from '../../decide/outcome.ts';
 import { sameJson, textAt, toJson } from '../../json.ts';
 import { retryingConflicts } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { openRecord, type Format } from '../../versioned.ts';
-import type { Suspension } from '../outcome.ts';
-import { forget } from './ledger.ts';
-import { putRecord, SYSTEM_NAMESPACE } from './system-namespace.ts';
+import { putRecord } from './system-namespace.ts';
 
 const recordSchema = z.object({
   version: z.literal(1),

@@ -1,25 +1,18 @@
 import { allFinished } from '../../async.ts';
-import { FermataError } from '../../errors.ts';
+import { decideConfig, runsOnce } from '../../decide/config.ts';
+import { noteInventory, noteTakeovers } from '../../decide/intents.ts';
+import { isUnsettled, type ConfigEntry } from '../../decide/ledger.ts';
+import type { Outcome } from '../../decide/outcome.ts';
+import { transition } from '../../decide/states.ts';
+import { Failure } from '../../execute/run.ts';
 import type { DesiredConfig } from '../../fleet/desired-set.ts';
-import { stageOf } from '../../fleet/kinds.ts';
-import { idOf, keyOf, nameOf, type KubeObject } from '../../fleet/objects.ts';
-import { runsOnce } from '../../inspect/drift.ts';
-import { isAdopted } from '../../inspect/marks.ts';
-import { describeRefusal } from '../../inspect/rejection.ts';
+import { keyOf, nameOf, type KubeObject } from '../../fleet/objects.ts';
 import { digestOf } from '../../json.ts';
-import { ApiError } from '../../kube/api-error.ts';
-import { describeUnready, waitReady, type Unready } from '../../kube/wait-ready.ts';
-import { OUT_OF_TIME } from '../budget.ts';
-import { awaitServed } from '../checks/chart-crds.ts';
-import { check, type Checked, type Report } from '../checks/checks.ts';
-import { isPlain, liveDiffs } from '../checks/live-diffs.ts';
-import { prepare } from '../checks/prepare.ts';
-import { asApplied } from '../checks/writer.ts';
+import { observeWanted } from '../../observe/objects.ts';
 import type { Pass } from '../context.ts';
-import type { Obstacle } from '../executor.ts';
-import type { Outcome } from '../outcome.ts';
-import { forget, isUnsettled, type ConfigEntry } from '../state/ledger.ts';
-import { inStages } from './stages.ts';
+import type { Obstacle } from '../walk-graph.ts';
+import { diffsOf, heldBy, outcomeOfError } from './outcomes.ts';
+import { subjectOf, usesSecrets, writerOf } from './subject.ts';
 import { sweepConfig } from './sweep.ts';
 
 /** Visits one config entry: checks and applies it if it changed, and waits until it is ready. */
@@ -29,134 +22,55 @@ export async function visitConfig(
   entry: ConfigEntry,
   obstacle: Obstacle | undefined,
 ): Promise<Outcome> {
+  const { observer, effects, ledger, wants } = pass;
+  const { id, policy } = config;
   if (!isUnsettled(entry)) return pass.sweep ? sweepConfig(pass, config) : { state: 'ready' };
-  if (obstacle) return obstacle.deferred ? OUT_OF_TIME : { state: 'held', reason: obstacle.reason };
-  const stuck = pass.set.releases.find(
-    (release) => release.config.includes(config.id) && pass.engines.stuck.has(release.id),
-  );
-  if (stuck) return { state: 'held', reason: pass.engines.stuck.get(stuck.id) };
-  if (pass.budget.isSpent()) return OUT_OF_TIME;
+  if (obstacle) return heldBy(obstacle);
+  pass.waits.assertTimeLeft();
+  const users = pass.set.releases.filter((release) => release.config.includes(id));
+  await allFinished(users.map((release) => effects.suspendFlux(release.id)));
 
-  pass.say(config.id, 'checking');
-  const listed = await Promise.all(
-    (await pass.inputs.objectsOf(config)).map((object) => pass.kube.place(object)),
-  );
-  if (config.namespace !== undefined) await pass.ensureNamespace(config.namespace);
-  const early = pass.dryRun && config.needs.some((id) => pass.written.has(id));
-  const report = await check(pass, config, listed, { early });
-  const objects = pass.dryRun ? liveDiffs(pass, entry, report) : undefined;
-  if (report.blocks.length > 0) return { state: 'blocked', reason: report.blocks.join('\n'), objects };
+  pass.results.say(id, 'checking');
+  const objects = await observer.kube.place(await pass.inputs.objectsOf(config));
+  if (config.namespace !== undefined) await effects.ensureNamespace(config.namespace);
+  const subject = await subjectOf(observer, config, writerOf(observer, config));
+  wants.state(config, objects.map(keyOf));
+  const wanted = await observeWanted(observer, wants, subject, objects);
+  const isEarly = config.needs.some((other) => observer.unexecuted.writers.has(other));
+  const decision = decideConfig(subject, wanted, ledger.objects, isEarly);
+  const diffs = diffsOf(entry.hasNoSecrets, wanted);
+  const blocks = wants.reserve(id, wanted, decision.blocks);
+  if (blocks.length > 0) return { state: 'blocked', reason: blocks.join('\n'), diffs };
 
-  const due = report.objects.filter((checked) => differs(checked) && !hasRun(pass, checked));
-  const outcome: Outcome = {
-    state: 'ready',
-    action: due.length > 0 ? 'apply' : undefined,
-    notes: report.notes,
+  const writes = decision.operations.length > 0;
+  const since =
+    !writes && entry.state.type === 'applying' ? entry.state.since : observer.kube.transport.now();
+  noteInventory(ledger, id, wanted);
+  noteTakeovers(ledger, subject, decision.takeovers);
+  transition(entry, { type: 'config-written', at: since });
+  entry.hasNoSecrets &&= !usesSecrets(config);
+  await effects.saveLedger();
+
+  const onApplied = (live: KubeObject): void =>
+    void Object.assign(ledger.objects[keyOf(live)] ?? {}, { uid: live.metadata.uid });
+  // A Job that failed has not run: once it is cleared away, it is made again.
+  const noteRuns = (unready: readonly string[]): void => {
+    for (const { key, object } of wanted.filter((one) => runsOnce(one.object)))
+      Object.assign(ledger.objects[key] ?? {}, {
+        ran: unready.includes(nameOf(key)) ? undefined : digestOf(object),
+      });
   };
-  noteInventory(pass, config, report);
-  entry.applied = undefined;
-  entry.plain &&= isPlain(config);
-  if (!pass.dryRun) {
-    if (due.length > 0 || entry.written === undefined) entry.written = new Date().toISOString();
-    await prepare(pass, config, report);
-    const written = await applyInStages(pass, config, due);
-    const untouched = report.objects.flatMap((checked) =>
-      due.includes(checked) ? [] : (checked.live ?? []),
-    );
-    const wait = pass.budget.wait(entry.written, config.policy.timeout);
-    const unready = config.policy.wait
-      ? await awaitReady(pass, config, [...written, ...untouched], wait.until)
-      : [];
-    noteRuns(pass, report, unready);
-    if (unready.length > 0) {
-      const reason = pass.redactor.redact(describeUnready(unready));
-      return { ...outcome, ...(wait.cut ? OUT_OF_TIME : { state: 'failed', reason }) };
-    }
-  }
-  Object.assign(entry, { applied: entry.definition, written: undefined, plain: isPlain(config) });
-  return outcome;
-}
-
-/** A value that was set by hand and then committed is applied too, or a revert could not remove it. */
-function differs({ comparison }: Checked): boolean {
-  return comparison?.type !== 'same' || comparison.gainsFields;
-}
-
-/** A Job that ran and was cleared away does not run again just because a neighbour changed. */
-function hasRun(pass: Pass, { key, live, object }: Checked): boolean {
-  return !live && runsOnce(object) && pass.ledger.objects[key]?.ran === digestOf(object);
-}
-
-/** The inventory lists an object before it is made, so that no crash can leave one unaccounted for. */
-function noteInventory({ ledger }: Pass, config: DesiredConfig, report: Report): void {
-  for (const object of Object.values(ledger.objects)) if (object.entry === config.id) object.dropped = true;
-  for (const { key, live, object } of report.objects) {
-    const known = ledger.objects[key];
-    // A giver that has not caught up is applied again even if the commit is reverted, to get the object back.
-    const giver = known && ledger.configs[known.entry];
-    if (giver && (giver.removal ?? isUnsettled(giver))) giver.applied = undefined;
-    ledger.objects[key] = {
-      entry: config.id,
-      uid: live?.metadata.uid ?? known?.uid,
-      adopted: isAdopted(object) || undefined,
-      ran: known?.ran,
-    };
-  }
-}
-
-async function applyInStages(
-  pass: Pass,
-  config: DesiredConfig,
-  due: readonly Checked[],
-): Promise<KubeObject[]> {
-  const written: KubeObject[] = [];
-  if (due.length > 0) pass.say(config.id, 'applying');
-  for (const stage of inStages(due, ({ object }) => stageOf(idOf(object)))) {
-    const applied = await allFinished(stage.map((checked) => applyOne(pass, config, checked)));
-    await awaitServed(pass, applied, config.policy.timeout);
-    written.push(...applied);
-  }
-  return written;
-}
-
-async function applyOne(
-  pass: Pass,
-  config: DesiredConfig,
-  { key, object: wanted }: Checked,
-): Promise<KubeObject> {
-  const { objects } = pass.ledger;
-  // A kind that an earlier stage brought may turn out to have no namespace.
-  const object = await pass.kube.place(wanted);
-  const listed = objects[key] ?? { entry: config.id };
-  if (keyOf(object) !== key) {
-    forget(objects, key);
-    objects[keyOf(object)] = listed;
-    await pass.save();
-  }
+  const done = { action: writes ? 'apply' : undefined, notes: decision.notes, diffs } as const;
+  pass.results.say(id, `${writes ? 'applying, and ' : ''}waiting until it is ready`);
   try {
-    const applied = await pass.kube.apply(asApplied(pass, config, object));
-    listed.uid = applied.metadata.uid;
-    return applied;
+    const task = { id, timeout: policy.timeout, progress: { phase: 'wait', since }, onApplied } as const;
+    await effects.perform(task, [...decision.preamble, ...decision.operations, ...decision.wait]);
   } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
-    throw new FermataError('api', `cannot apply ${nameOf(object)}: ${describeRefusal(error, object)}`);
+    if (error instanceof Failure && error.unready.length > 0) noteRuns(error.unready);
+    return { ...done, ...outcomeOfError(error) };
   }
-}
-
-function awaitReady(
-  pass: Pass,
-  config: DesiredConfig,
-  objects: readonly KubeObject[],
-  until: number,
-): Promise<Unready[]> {
-  pass.say(config.id, 'waiting until it is ready');
-  return waitReady(pass.kube, objects, { until, signal: pass.signal });
-}
-
-/** A Job that failed has not run: once it is cleared away, it is made again. */
-function noteRuns({ ledger }: Pass, report: Report, unready: readonly Unready[]): void {
-  for (const { key, object } of report.objects.filter((checked) => runsOnce(checked.object))) {
-    const listed = ledger.objects[key];
-    if (listed) listed.ran = unready.some((one) => one.object === nameOf(key)) ? undefined : digestOf(object);
-  }
+  noteRuns([]);
+  transition(entry, { type: 'config-ready', definition: entry.definition });
+  entry.hasNoSecrets = !usesSecrets(config);
+  return { state: 'ready', ...done };
 }

@@ -1,182 +1,132 @@
-import type { Approval, Rendering } from '../../engines/engine.ts';
-import { isInstalled, lastDeployed, nextRevision, type History } from '../../engines/helm/history.ts';
-import { hasCode } from '../../errors.ts';
-import { keyOf, type KubeObject } from '../../fleet/objects.ts';
+import { decideCrds } from '../../decide/chart-crds.ts';
+import { objectsIn } from '../../decide/helm-record.ts';
+import { isInstalled, nextRevision, type History } from '../../decide/history.ts';
+import { droppedInGeneration, isOwned, type ReleaseEntry } from '../../decide/ledger.ts';
+import { lastGood, triesSoFar } from '../../decide/next-step.ts';
+import type { Outcome } from '../../decide/outcome.ts';
+import { decideRevision } from '../../decide/revision.ts';
+import { transition } from '../../decide/states.ts';
+import type { DesiredRelease } from '../../fleet/desired-set.ts';
+import { keyOf } from '../../fleet/objects.ts';
+import { handOverToFlux } from '../../flux/hand-over.ts';
 import { digestOf } from '../../json.ts';
-import { applyCrds, findCrdChanges } from '../checks/chart-crds.ts';
-import { doomedBy, judgePartings, notePartings, notesOf, type Parting } from '../checks/let-go.ts';
-import { isPlain, liveDiffs } from '../checks/live-diffs.ts';
-import { prepare, toRecreate } from '../checks/prepare.ts';
-import { reviewRender, type Review, type Subject } from '../checks/review.ts';
-import { keepVolumes } from '../checks/volumes.ts';
+import { observeCrds } from '../../observe/objects.ts';
+import { rivalFor } from '../../observe/owners.ts';
+import { observeRelease } from '../../observe/release.ts';
+import { missingRequirement } from '../../observe/requires.ts';
 import type { Pass } from '../context.ts';
-import type { Outcome } from '../outcome.ts';
-import { unsettle, type Attempt, type ReleaseEntry } from '../state/ledger.ts';
-import { handleFailure } from './failure.ts';
-
-/** A release that is about to be installed or upgraded. */
-export interface Deployment extends Omit<Subject, 'crds'> {
-  readonly history: History;
-}
-
-type Prepared = Deployment & Subject;
+import { renderRelease } from '../inputs/forecast.ts';
+import type { ReleaseInputs } from '../inputs/inputs.ts';
+import { suspensionOf } from './catch-up.ts';
+import { diffsOf } from './outcomes.ts';
+import { carryOut, conclude } from './revision.ts';
+import { subjectOf, usesSecrets, writerOf } from './subject.ts';
 
 const TAKEOVER = 'takes over a release that exists; from then on, removing it from git uninstalls it';
 
-function isTakeover({ entry, history }: Deployment): boolean {
-  return !entry.owned && isInstalled(history);
+export interface Deployment {
+  readonly release: DesiredRelease;
+  readonly entry: ReleaseEntry;
+  readonly action: 'install' | 'upgrade';
+  readonly history: History;
+  readonly inputs: ReleaseInputs;
 }
 
-/** Checks a release against its true render, then installs or upgrades it. */
-export async function deploy(pass: Pass, given: Deployment): Promise<Outcome> {
-  const { rendering, entry, history } = given;
-  const { id, policy } = rendering.release;
-  const crds = await findCrdChanges(pass, rendering);
-  const deployment = {
-    ...given,
-    crds: crds.keys,
-    early: given.early || (pass.dryRun && crds.objects.length > 0),
-  };
-  const notes = [...crds.notes, ...(isTakeover(given) ? [TAKEOVER] : [])];
-  if (pass.dryRun) {
-    for (const crd of crds.objects) pass.foreseenObjects.add(keyOf(crd));
-    const previous = await pass.records.liveObjects(id, history);
-    const review = await reviewRender(
-      pass,
-      deployment,
-      previous,
-      await pass.engines.wanted.preview(rendering),
-    );
-    notes.push(...(await keepVolumes(pass, doomedBy(review.partings), entry.allowDelete)));
-    return {
-      ...outcomeOf(rendering, review, notes),
-      objects: liveDiffs(pass, entry, review.report, review.partings),
-    };
-  }
-
-  if (crds.objects.length > 0) {
-    unsettle(entry);
-    await pass.save();
-    await applyCrds(pass, crds.objects, policy.timeout);
-  }
-  await dropUnserved(pass, deployment);
-  // Helm has read the old manifest by the time it renders. So to spare an object, stop it and start again.
-  for (;;) {
-    const result = await attemptOnce(pass, deployment, notes);
-    if ('state' in result) return result;
-    notes.push(...notesOf(result.partings));
-    await pass.records.disown(id, result.spared);
-  }
-}
-
-async function attemptOnce(
+/** Renders a release, observes all that it would touch, decides, and installs or upgrades it. */
+export async function deploy(
   pass: Pass,
-  deployment: Prepared,
-  notes: readonly string[],
-): Promise<Outcome | { spared: Set<string>; partings: readonly Parting[] }> {
-  const { rendering, inputs, entry, history } = deployment;
-  const { release, action } = rendering;
+  { release, entry, action, history, inputs }: Deployment,
+): Promise<Outcome> {
+  const { observer, effects, wants, commit, set } = pass;
+  const { id, policy } = release;
+  const rival = await rivalFor(observer, id, history.at(-1)?.fleet);
+  if (rival !== undefined)
+    return {
+      state: 'blocked',
+      reason: `the release belongs to ${rival}. Remove it there first, without uninstalling it`,
+    };
+  const missing = await missingRequirement(observer, release);
+  if (missing !== undefined) return { state: 'held', reason: missing };
+
+  pass.results.say(id, 'checking');
   const revision = nextRevision(history);
-  const previous = await pass.records.liveObjects(release.id, history);
-  let result: Awaited<ReturnType<typeof attemptOnce>> = {
-    state: 'failed',
-    reason: 'helm did not show its render',
-  };
-  let pins: ReleaseEntry['pins'];
-
-  const checks = async (rendered: readonly KubeObject[]): Promise<Approval | undefined> => {
-    const review = await reviewRender(pass, deployment, previous, rendered);
-    const suspension = await pass.suspensionOf(release.id);
-    result = suspension ? { state: 'suspended', suspension } : outcomeOf(rendering, review, notes);
-    if (result.state !== 'ready') return undefined;
-
-    const attempt = noteIntent(deployment);
-    const spared = notePartings(pass, review.partings);
-    if (spared.size > 0) {
-      await pass.save();
-      result = { spared, partings: review.partings.filter((parting) => parting.spare) };
-      return undefined;
-    }
-    if (entry.engine !== pass.set.engine) {
-      // The old engine lets go before the new one writes, so there are never two.
-      await pass.save();
-      await pass.engines.of(release.id).detach(release.id, entry.timeout);
-      entry.engine = pass.set.engine;
-    }
-    attempt.running = { action, revision };
-    attempt.recreated ||= toRecreate(review.report).length > 0;
-    const pinned = review.report.objects.filter((checked) => checked.pins.length > 0);
-    pins =
-      pinned.length > 0
-        ? Object.fromEntries(pinned.map((checked) => [checked.key, [...checked.pins]]))
-        : undefined;
-    await prepare(pass, release, review.report);
-    const kept = await keepVolumes(pass, doomedBy(review.partings), entry.allowDelete);
-    result = outcomeOf(rendering, review, [...notes, ...kept]);
-    pass.say(release.id, action === 'install' ? 'installing' : 'upgrading');
-    const amended = review.report.objects.filter(({ wanted, object }) => wanted !== object);
-    return {
-      objects: review.objects,
-      amendments: amended.map(({ wanted, object }) => ({ before: wanted, after: object })),
-    };
-  };
-
-  try {
-    const stamp = { fleet: pass.set.fleet, revision, commit: pass.commit };
-    if (!(await pass.engines.wanted.apply(rendering, stamp, checks))) return result;
-  } catch (error) {
-    if (!entry.attempt?.running || !hasCode(error, 'helm')) throw error;
-    return handleFailure(pass, release, entry, error);
+  const rendering = await pass.inputs.rendering(release, inputs, action, revision);
+  if (action === 'install') await effects.ensureNamespace(release.namespace);
+  // As under Helm, a chart sees its own `crds/` when it is rendered.
+  const chartCrds = await pass.renderer.crds(rendering);
+  const crds = decideCrds(await observeCrds(observer, release, chartCrds));
+  if (crds.blocks.length > 0) return { state: 'blocked', reason: crds.blocks.join('\n') };
+  if (crds.operations.length > 0) {
+    transition(entry, { type: 'doubted' });
+    await effects.saveLedger();
+    await effects.perform({ id, timeout: policy.timeout }, crds.operations);
   }
-  Object.assign(entry, {
-    hash: inputs.hash,
+
+  const previous = await observer.records.live(id, history);
+  const { record, manifests } = await renderRelease(pass, rendering, previous);
+  const subject = await subjectOf(observer, release, writerOf(observer, release));
+  wants.state(release, [...objectsIn(record).keys()]);
+  const change = await observeRelease(observer, wants, subject, {
+    action,
+    record,
     revision,
-    good: revision,
-    attempt: undefined,
-    pins,
-    plain: isPlain(release),
+    history,
+    previous,
+    droppedIn: droppedInGeneration(entry),
+    crds: chartCrds.map(keyOf),
   });
-  return result;
-}
+  const { wanted } = change;
+  const now = observer.kube.transport.now();
+  const decision = decideRevision(subject, change, {
+    stamp: { now, description: `Fermata ${action}${commit ? ` from commit ${commit.slice(0, 12)}` : ''}` },
+    isEarly: [id, ...release.needs, ...policy.replaces].some((other) =>
+      observer.unexecuted.writers.has(other),
+    ),
+    handOver:
+      set.engine === 'flux'
+        ? await handOverToFlux(
+            observer.flux,
+            { ...pass.fluxSources, ...subject },
+            { rendering, manifests, wanted, commit },
+          )
+        : undefined,
+  });
 
-/** From here on the release is ours, and what runs is no longer known to match any commit. */
-function noteIntent(deployment: Deployment): Attempt {
-  const { entry, rendering, inputs, history } = deployment;
-  if (unsettle(entry).hash !== inputs.hash) entry.attempt = undefined;
-  const first = rendering.action === 'install';
-  entry.attempt = {
-    tries: 0,
-    recreated: false,
-    ...entry.attempt,
-    hash: inputs.hash,
-    policy: digestOf(rendering.release.policy),
-    first,
-    rollbackDue: undefined,
-  };
-  if (isTakeover(deployment)) entry.inherited = true;
-  entry.owned = true;
-  entry.plain &&= isPlain(rendering.release);
-  entry.revision = history.at(-1)?.number;
-  entry.good = first ? undefined : (lastDeployed(history)?.number ?? entry.good);
-  return entry.attempt;
-}
+  const isTakeover = !isOwned(entry) && isInstalled(history);
+  const notes = [...crds.notes, ...(isTakeover ? [TAKEOVER] : [])];
+  const blocks = wants.reserve(id, wanted, decision.blocks);
+  if (blocks.length > 0)
+    return { state: 'blocked', reason: blocks.join('\n'), notes, diffs: diffsOf(entry.hasNoSecrets, wanted) };
+  const diffs = diffsOf(entry.hasNoSecrets, wanted, decision.rulings);
+  const suspension = await suspensionOf(pass, id);
+  if (suspension) return { state: 'suspended', suspension };
 
-function outcomeOf({ action }: Rendering, { report, partings }: Review, earlier: readonly string[]): Outcome {
-  if (report.blocks.length > 0) return { state: 'blocked', reason: report.blocks.join('\n'), notes: earlier };
-  return { state: 'ready', action, notes: [...earlier, ...report.notes, ...notesOf(partings)] };
-}
-
-/** Helm refuses to upgrade from a manifest that holds an API version which the cluster has since dropped. */
-async function dropUnserved(
-  pass: Pass,
-  { rendering: { release }, entry, history }: Deployment,
-): Promise<void> {
-  const previous = [...(await pass.records.liveObjects(release.id, history)).values()];
-  const served = await Promise.all(previous.map((object) => pass.kube.serves(object)));
-  const unserved = previous.filter((_, index) => !served[index]);
-  if (unserved.length === 0) return;
-  unsettle(entry);
-  const spared = notePartings(pass, await judgePartings(pass, release.id, entry, unserved));
-  await pass.save();
-  await pass.records.disown(release.id, spared);
+  if (entry.engine !== set.engine) {
+    // The old engine lets go before the new one writes, so there are never two.
+    transition(entry, { type: 'doubted' });
+    await effects.saveLedger();
+    await effects.tellFlux(id, 'flux-detach');
+    entry.engine = set.engine;
+  }
+  const tries = { hash: inputs.hash, policy: digestOf(policy), commit, generation: pass.ledger.generation };
+  const earlier = triesSoFar(entry.state, tries.hash, tries.policy);
+  const pinned = wanted
+    .filter(({ pins }) => pins.length > 0)
+    .map(({ key, pins }): [string, string[]] => [key, [...pins]]);
+  transition(entry, {
+    type: 'deploy-began',
+    action,
+    revision,
+    at: now,
+    good: lastGood(entry.state, history),
+    attempt: { tries: 0, ...earlier, ...tries, recreated: decision.recreates || earlier?.recreated === true },
+    pins: pinned.length > 0 ? Object.fromEntries(pinned) : undefined,
+  });
+  if (isTakeover) entry.isTakeoverPending = true;
+  entry.hasNoSecrets &&= !usesSecrets(release);
+  pass.results.say(id, action === 'install' ? 'installing' : 'upgrading');
+  return conclude(pass, release, entry, async () => {
+    await carryOut(pass, subject, entry, decision);
+    return { state: 'ready', action, notes: [...notes, ...decision.notes], diffs };
+  });
 }

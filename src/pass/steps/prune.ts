@@ -1,20 +1,26 @@
-import { covers } from '../../fleet/object-ref.ts';
-import { idOf, nameOf, type KubeObject } from '../../fleet/objects.ts';
-import { annotationOf, FLEET, isKept } from '../../inspect/marks.ts';
+import { decidePrune } from '../../decide/config.ts';
+import { judgeDeletion, rulesOfLeftover, type Candidate } from '../../decide/deletion.ts';
+import { CLEANUP } from '../../decide/graph.ts';
+import {
+  appliedOf,
+  droppedInGeneration,
+  forget,
+  isOwned,
+  isUnsettled,
+  type ConfigEntry,
+} from '../../decide/ledger.ts';
+import type { Outcome } from '../../decide/outcome.ts';
+import { transition } from '../../decide/states.ts';
+import { withDependents } from '../../observe/candidates.ts';
+import { keysOfRelease } from '../../observe/observer.ts';
+import { observeOwner } from '../../observe/owners.ts';
 import { howToApprove } from '../../plan/diff-sets.ts';
-import { OUT_OF_TIME } from '../budget.ts';
-import { stillUsedBy } from '../checks/still-used.ts';
-import { keepVolumes } from '../checks/volumes.ts';
 import type { Pass } from '../context.ts';
-import type { Obstacle } from '../executor.ts';
-import type { Outcome } from '../outcome.ts';
-import { forget, givingSince, isUnsettled, type ConfigEntry } from '../state/ledger.ts';
-import { deleteInStages } from './deletion.ts';
+import type { Obstacle } from '../walk-graph.ts';
+import { heldBy } from './outcomes.ts';
+import { asRemembered } from './subject.ts';
 
-type Fate =
-  | { readonly type: 'delete'; readonly live: KubeObject }
-  | { readonly type: 'forget'; readonly note?: string }
-  | { readonly type: 'hold'; readonly reason: string };
+const cause = { type: 'dropped' } as const;
 
 /** Deletes what a config entry no longer lists. Nothing if there is nothing to say. */
 export async function pruneConfig(
@@ -23,123 +29,131 @@ export async function pruneConfig(
   entry: ConfigEntry,
   obstacle: Obstacle | undefined,
 ): Promise<Outcome | undefined> {
-  const { ledger } = pass;
-  const going = Object.keys(ledger.objects).filter(
+  const { ledger, observer, effects } = pass;
+  if (!entry.removal && isUnsettled(entry)) return undefined;
+  const removal = pass.atStart.removals.get(id) ?? { type: 'forget' };
+  const approved = removal.type === 'remove' && removal.approved;
+  const keys = Object.keys(ledger.objects).filter(
     (key) => ledger.objects[key]?.entry === id && (entry.removal ?? ledger.objects[key].dropped),
   );
-  if (!entry.removal && isUnsettled(entry)) return undefined;
+  const inTheWay = obstacle ?? reasonToWait(pass, id, entry, removal.type === 'remove' && !approved);
+  if (keys.length > 0 && inTheWay) return heldBy(inTheWay, 'not pruned: ');
 
-  const user = Object.keys(ledger.releases).find((other) => {
-    const release = ledger.releases[other];
-    return (
-      release?.owned &&
-      release.needs.includes(id) &&
-      !release.removal &&
-      release.applied !== release.definition &&
-      !pass.written.has(other)
-    );
-  });
-  if (going.length > 0 && obstacle?.deferred) return OUT_OF_TIME;
-  const inTheWay =
-    obstacle?.reason ??
-    (user && `${user} may still use it, and has not been upgraded`) ??
-    awaitedBy(pass, id, entry);
-  if (going.length > 0 && inTheWay) return { state: 'held', reason: `not pruned: ${inTheWay}` };
-
-  const fates = new Map(
-    await Promise.all(
-      going.map(async (key) => [key, await fateOf(pass, id, entry, key, new Set(going))] as const),
-    ),
+  const observe = async (key: string): Promise<Candidate | undefined> => {
+    const object = await observer.kube.get(key);
+    if (!object || ledger.objects[key]?.entry !== id) return undefined;
+    const owner = await observeOwner(observer, object, { id, hadIt: false });
+    const taker = await pass.wants.takerOf(key, id, approved ? Infinity : droppedInGeneration(entry));
+    return { object, owner, taker, adopted: ledger.objects[key].adopted };
+  };
+  const found = await Promise.all(keys.map(async (key) => ({ key, candidate: await observe(key) })));
+  const rules = {
+    policy: asRemembered(id, entry).policy,
+    aliasesOf: (await observer.kube.discovery.catalog()).aliasesOf,
+  };
+  // A claim that stays keeps its namespace, even if both leave git together.
+  const stays = ({ candidate }: (typeof found)[number]): boolean =>
+    candidate?.object.kind === 'PersistentVolumeClaim' &&
+    judgeDeletion(candidate, cause, rules).type !== 'delete';
+  const leaving = { keys: new Set(found.filter((one) => !stays(one)).map(({ key }) => key)) };
+  const dropped = await Promise.all(
+    found.map(async ({ key, candidate }) => ({
+      key,
+      rules,
+      candidate: candidate && (await withDependents(observer, candidate, { cause, rules, leaving })),
+    })),
   );
-  const doomed = [...fates.values()].flatMap((fate) => (fate.type === 'delete' ? [fate.live] : []));
-  // If the entry comes back to git half-way, all of it must be applied again.
-  if (entry.removal && going.length > 0) entry.applied = undefined;
-  const notes = await keepVolumes(pass, doomed, entry.allowDelete);
-  if (doomed.length > 0) {
-    pass.say(id, 'pruning');
-    await pass.save();
-    await deleteInStages(
-      pass,
-      doomed,
-      entry.wait ? pass.budget.wait(new Date().toISOString(), entry.timeout).until : undefined,
-    );
-  }
-  for (const [key, fate] of fates)
-    if (fate.type !== 'hold' && ledger.objects[key]?.entry === id) forget(ledger.objects, key);
+  const { operations, notes, holds } = decidePrune(dropped, removal, entry.wait);
 
-  for (const [key, fate] of fates) {
-    if (fate.type === 'delete') notes.push(`deletes ${nameOf(key)}`);
-    else if (fate.type === 'forget' && fate.note) notes.push(fate.note);
+  // If the entry comes back to git half-way, all of it must be applied again.
+  if (entry.removal && keys.length > 0) transition(entry, { type: 'doubted' });
+  if (operations.length > 0) {
+    pass.results.say(id, 'pruning');
+    await effects.saveLedger();
+    await effects.perform({ id, timeout: entry.timeout }, operations);
   }
-  const holds = [
-    ...new Set([...fates.values()].flatMap((fate) => (fate.type === 'hold' ? [fate.reason] : []))),
-  ];
-  const action = doomed.length > 0 ? 'prune' : undefined;
-  if (holds.length > 0)
-    return {
-      state: 'held',
-      action,
-      notes,
-      reason: holds.map((reason) => `not pruned: ${reason}`).join('\n'),
-    };
+  for (const key of keys)
+    if (!holds.has(key) && ledger.objects[key]?.entry === id) forget(ledger.objects, key);
+
+  const action = operations.length > 0 ? 'prune' : undefined;
+  if (holds.size > 0) return { state: 'held', action, notes, reason: listed('not pruned', holds) };
   if (entry.removal) {
     forget(ledger.configs, id);
     return { state: 'removed', action: action ?? 'forget', notes };
   }
   entry.needs = pass.set.configs.find((config) => config.id === id)?.needs ?? entry.needs;
-  return going.length > 0 ? { state: 'ready', action, notes } : undefined;
+  return keys.length > 0 ? { state: 'ready', action, notes } : undefined;
 }
 
-/** An entry that came in the same change may hold what replaces this one's objects. */
-function awaitedBy(
-  { ledger, verdicts }: Pass,
+function reasonToWait(
+  { ledger }: Pass,
   id: string,
   { removal, path }: ConfigEntry,
-): string | undefined {
-  const verdict = verdicts.get(id);
-  const awaited = removal?.awaits.find((other) => ledger.configs[other]?.applied === undefined);
-  if (awaited === undefined || verdict?.type !== 'remove' || verdict.approved) return undefined;
-  return `${awaited} may be its replacement, and has not been applied. ${howToApprove(path)}`;
+  isGuarded: boolean,
+): Obstacle | undefined {
+  const [user] =
+    Object.entries(ledger.releases).find(
+      ([, release]) =>
+        isOwned(release) &&
+        release.needs.includes(id) &&
+        !release.removal &&
+        release.applied !== release.definition,
+    ) ?? [];
+  if (user !== undefined)
+    return { reason: `${user} may still use it, and has not been upgraded`, deferred: false };
+  // An entry that came in the same change may hold what replaces this one's objects.
+  const awaited = isGuarded
+    ? removal?.awaits.find((other) => appliedOf(ledger.configs[other]) === undefined)
+    : undefined;
+  if (awaited === undefined) return undefined;
+  return {
+    reason: `${awaited} may be its replacement, and has not been applied. ${howToApprove(path)}`,
+    deferred: false,
+  };
 }
 
-async function fateOf(
+/** Deletes the leftovers that no release has or wants by now, and forgets those that are settled. */
+export async function settleLeftovers(
   pass: Pass,
-  id: string,
-  entry: ConfigEntry,
-  key: string,
-  going: ReadonlySet<string>,
-): Promise<Fate> {
-  const live = await pass.kube.get(key);
-  const listed = pass.ledger.objects[key];
-  if (!live || !listed) return { type: 'forget' };
-  const isOurs = live.metadata.uid === listed.uid || annotationOf(live, FLEET) === pass.set.fleet;
-  const holder = await pass.owners.holderOf(live);
-  if (!isOurs || holder?.type !== 'ours' || holder.id !== id) {
-    return { type: 'forget', note: `leaves ${nameOf(key)}, which is someone else's by now` };
-  }
+  obstacle: Obstacle | undefined,
+): Promise<Outcome | undefined> {
+  const { ledger, observer } = pass;
+  const { leftovers } = ledger;
+  if (Object.keys(leftovers).length === 0) return undefined;
+  if (obstacle) return heldBy(obstacle);
 
-  const verdict = pass.verdicts.get(id);
-  const approved = verdict?.type === 'remove' && verdict.approved;
-  const wanted = await pass.claims.wanted(key, id, approved ? Infinity : givingSince(entry));
-  if (wanted?.certain && pass.dryRun)
-    return { type: 'forget', note: `leaves ${nameOf(key)} to ${wanted.by}` };
-  if (wanted)
-    return {
-      type: 'hold',
-      reason: `${wanted.by} ${wanted.certain ? 'is to take over' : 'cannot be read, and may want'} ${nameOf(key)}`,
-    };
-  if (verdict?.type !== 'remove') {
-    return verdict?.type === 'refuse'
-      ? { type: 'hold', reason: verdict.reason }
-      : { type: 'forget', note: `keeps ${nameOf(key)}: the entry has onRemove: keep` };
+  const dropped = [];
+  for (const [key, leftover] of Object.entries(leftovers)) {
+    // A release that has not got to its new revision may still run on the object, or be about to take it.
+    const release = ledger.releases[leftover.release];
+    const isOnItsWay = release !== undefined && (release.removal !== undefined || isUnsettled(release));
+    if (isOnItsWay && (leftover.unlisted || 'progress' in release.state)) continue;
+    const object = await observer.kube.get(key);
+    const isGone =
+      !object || object.metadata.uid !== leftover.uid || object.metadata.deletionTimestamp !== undefined;
+    const isListed = !isGone && (await keysOfRelease(observer, leftover.release)).includes(key);
+    if (isGone || isListed || (await observeOwner(observer, object)).type !== 'nobody') {
+      if (isGone || !isOnItsWay) forget(leftovers, key);
+      continue;
+    }
+    if (await pass.wants.takerOf(key, leftover.release, leftover.droppedIn)) continue;
+    const rules = rulesOfLeftover(leftover, (await observer.kube.discovery.catalog()).aliasesOf);
+    const known = { object, owner: { type: 'self', marked: true }, annotatedKeep: leftover.isKept } as const;
+    dropped.push({
+      key,
+      rules,
+      candidate: await withDependents(observer, known, { cause, rules, leaving: { keys: new Set() } }),
+    });
   }
+  const { operations, notes, holds } = decidePrune(dropped, { type: 'remove', approved: true }, false);
+  await pass.effects.perform({ id: CLEANUP, timeout: '' }, operations);
+  for (const { key } of dropped) if (!holds.has(key)) forget(leftovers, key);
 
-  const { aliasesOf } = await pass.kube.discovery.catalog();
-  if ((isKept(live) || listed.adopted) && !covers(entry.allowDelete, idOf(live), aliasesOf)) {
-    return { type: 'forget', note: `keeps ${nameOf(key)}, which allowDelete does not name` };
-  }
-  const user = await stillUsedBy(pass, live, going);
-  return user === undefined
-    ? { type: 'delete', live }
-    : { type: 'hold', reason: `${user} still uses ${nameOf(key)}` };
+  const action = operations.length > 0 ? 'prune' : undefined;
+  if (holds.size > 0) return { state: 'held', action, notes, reason: listed('not deleted', holds) };
+  return action && { state: 'removed', action, notes };
+}
+
+function listed(prefix: string, holds: ReadonlyMap<string, string>): string {
+  return [...new Set(holds.values())].map((reason) => `${prefix}: ${reason}`).join('\n');
 }

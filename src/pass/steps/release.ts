@@ -1,195 +1,170 @@
-import { poll, sleep } from '../../async.ts';
-import { isInstalled, type History } from '../../engines/helm/history.ts';
-import { Interruption } from '../../engines/helm/interruption.ts';
+import { poll } from '../../async.ts';
+import { lazy } from '../../collections.ts';
+import { isInstalled, isUnfinished, type History } from '../../decide/history.ts';
+import { isUnsettled, type ReleaseEntry } from '../../decide/ledger.ts';
+import { nextStep, type NextStep } from '../../decide/next-step.ts';
+import type { Outcome } from '../../decide/outcome.ts';
+import { isUnderway, transition } from '../../decide/states.ts';
 import { chartLabel, type DesiredRelease } from '../../fleet/desired-set.ts';
+import { millisecondsOf } from '../../fleet/duration.ts';
 import { digestOf } from '../../json.ts';
-import { OUT_OF_TIME } from '../budget.ts';
-import { missingRequirement } from '../checks/requires.ts';
 import type { Pass } from '../context.ts';
-import { decideRelease, type Decision } from '../decide/decide-release.ts';
-import type { Obstacle } from '../executor.ts';
-import { liveSources, projectedSources } from '../inputs/forecast.ts';
-import type { ReleaseInputs } from '../inputs/inputs.ts';
+import { liveSources } from '../inputs/forecast.ts';
 import { firstMissing, type ValuesSource } from '../inputs/values-from.ts';
-import type { Outcome } from '../outcome.ts';
-import { isUnsettled, unsettle, type ReleaseEntry } from '../state/ledger.ts';
 import { suspensionIn } from '../state/suspensions.ts';
+import type { Obstacle } from '../walk-graph.ts';
+import { catchUp, finishHooks } from './catch-up.ts';
 import { deploy } from './deploy.ts';
-import { failed, rollBack } from './failure.ts';
+import { failed, heldBy, outcomeOfError } from './outcomes.ts';
+import { finish, leaveAtRest } from './revision.ts';
+import { usesSecrets } from './subject.ts';
 import { sweepRelease } from './sweep.ts';
 
-const REDO_PAUSES = [500, 2000];
+interface Visit {
+  readonly release: DesiredRelease;
+  readonly entry: ReleaseEntry;
+  readonly obstacle: Obstacle | undefined;
+  readonly history: History;
+  /** Sees what is underway to its verdict, once. */
+  readonly finished: () => Promise<Outcome>;
+}
 
-/** Visits one release: resumes it if it may, and passes it through the gate. */
+/** Visits one release. What an earlier pass left underway is finished, unless new inputs can take its place. */
 export async function visitRelease(
   pass: Pass,
   release: DesiredRelease,
   entry: ReleaseEntry,
   obstacle: Obstacle | undefined,
 ): Promise<Outcome> {
-  const history = pass.histories.get(release.id) ?? [];
-  const personal =
-    suspensionIn(pass.suspended, release.id) ?? (release.policy.suspend ? entry.suspension : undefined);
-  if (personal) {
+  const { id } = release;
+  const known = pass.atStart.histories.get(id) ?? [];
+  const suspension =
+    suspensionIn(pass.atStart.suspended, id) ?? (release.policy.suspend ? entry.suspension : undefined);
+  if (suspension) {
+    await leaveAtRest(pass, release, entry);
     const notes =
       entry.applied === entry.definition ? undefined : ['a change in git waits until it is resumed'];
-    return { state: 'suspended', suspension: personal, notes, holdsDependents: !isInstalled(history) };
+    return { state: 'suspended', suspension, notes, holdsDependents: !isInstalled(known) };
   }
 
-  const stuck = pass.engines.stuck.get(release.id);
-  if (stuck !== undefined) return waiting(entry, stuck);
-  const engine = pass.engines.of(release.id);
-  const isAffected = entry.suspension?.by === 'pass';
-  if (obstacle && (isAffected || isUnsettled(entry) || !isInstalled(history))) {
-    return heldBy(obstacle, entry);
-  }
+  if (isUnsettled(entry)) await pass.effects.suspendFlux(id);
+  const isBehind = isUnderway(entry.state) || known.slice(-1).some(isUnfinished);
+  const history = isBehind ? await catchUp(pass, id, entry) : known;
+  const visit = { release, entry, obstacle, history, finished: lazy(() => finish(pass, release, entry)) };
+  const before = entry.state;
+  if (!isUnderway(before)) return converge(pass, visit);
+
+  const outcome = await converge(pass, visit).catch(outcomeOfError);
+  const isStillUnderway = isUnderway(entry.state) && entry.state.attempt.hash === before.attempt.hash;
+  if (!isStillUnderway || outcome.state === 'pending') return outcome;
+  pass.results.say(id, `its new inputs are ${outcome.state}, so revision ${before.revision ?? 0} goes on`);
+  const earlier = await visit.finished();
+  if (earlier === outcome) return outcome;
+  const verdict = `revision ${before.revision ?? 0}, of earlier inputs, ${earlier.reason === undefined ? 'is deployed' : `failed: ${earlier.reason}`}`;
+  return {
+    ...outcome,
+    action: earlier.action,
+    notes: [...(outcome.notes ?? []), verdict, ...(earlier.notes ?? [])],
+  };
+}
+
+async function converge(pass: Pass, visit: Visit): Promise<Outcome> {
+  const { release, entry, obstacle, history } = visit;
+  const { id, policy } = release;
+  if (obstacle && (isUnsettled(entry) || !isInstalled(history))) return waiting(entry, heldBy(obstacle));
   const sources = await awaitSources(pass, release, entry);
-  if (!Array.isArray(sources)) return sources;
-  const source = pass.inputs.sourceOf(release, sources);
-  if (obstacle && source !== entry.source) return heldBy(obstacle, entry);
+  const missing = firstMissing(sources);
+  if (missing)
+    return waiting(entry, {
+      state: 'held',
+      reason: `its valuesFrom needs ${missing.name}, which does not exist`,
+    });
 
   // While its sources stand, the stored hash stands too, and nothing has to be loaded to know it.
-  let inputs: ReleaseInputs | undefined;
-  const load = async (): Promise<ReleaseInputs> => (inputs ??= await pass.inputs.ofRelease(release, sources));
-  const hash = source === entry.source && entry.hash !== undefined ? entry.hash : (await load()).hash;
+  const source = pass.inputs.sourceOf(release, sources);
+  const stored =
+    entry.state.type === 'deployed' && entry.state.source === source ? entry.state.hash : undefined;
+  if (obstacle && stored === undefined) return heldBy(obstacle);
+  const load = lazy(() => pass.inputs.ofRelease(release, sources));
+  const hash = stored ?? (await load()).hash;
   entry.suspension = undefined;
 
-  if (entry.attempt?.policy !== undefined && entry.attempt.policy !== digestOf(release.policy)) {
-    Object.assign(entry.attempt, { policy: undefined, tries: 0, recreated: false });
-  }
-  const decide = (seen: History): Decision =>
-    decideRelease({ entry, history: seen, hash, now: pass.kube.transport.now() });
-  let decision = decide(history);
-  let outcome: Outcome | undefined;
-  if (decision.type === 'none' && pass.sweep) {
-    const swept = await sweepRelease(pass, release, entry);
-    if (swept !== 'stale') outcome = swept;
-    else if (pass.dryRun) outcome = { state: 'ready', action: 'upgrade' };
-    else {
-      unsettle(entry);
-      decision = decide(history);
-    }
-  }
-  if (decision.type === 'deploy' || decision.type === 'rollback') {
-    if (obstacle) return heldBy(obstacle, entry);
-    outcome = await redoing(pass, release, async () => {
-      if (!pass.dryRun) await engine.suspend(release.id, entry.timeout);
+  const decide = (seen: History): NextStep =>
+    nextStep({
+      state: entry.state,
+      history: seen,
+      hash,
+      policy: digestOf(policy),
+      now: pass.observer.kube.transport.now(),
+    });
+  const act = async (step: NextStep, seen: History): Promise<Outcome> => {
+    if (step.type === 'deploy')
+      return deploy(pass, { release, entry, action: step.action, history: seen, inputs: await load() });
+    if (step.type === 'stalled') return failed(step.attempt);
+    if ('reason' in step) return { state: step.type === 'busy' ? 'held' : 'overridden', reason: step.reason };
+    return step.type === 'finish' ? visit.finished() : { state: 'ready' };
+  };
+
+  let outcome =
+    decide(history).type === 'none' && pass.sweep ? await sweepRelease(pass, release, entry) : undefined;
+  const step = decide(history);
+  if (step.type === 'deploy') {
+    if (obstacle) return heldBy(obstacle);
+    await makeWay(pass, visit);
+    outcome = await pass.slot(async () => {
+      pass.waits.assertTimeLeft();
       // The pass may have begun minutes ago.
-      const fresh = (await pass.engines.observe(release.id)).history;
-      return act(pass, release, entry, decide(fresh), fresh, load);
+      const fresh = await catchUp(pass, id, entry);
+      return act(decide(fresh), fresh);
     });
   }
-  outcome ??= await act(pass, release, entry, decision, history, load);
+  outcome ??= await act(step, history);
 
-  if (entry.hash === hash && outcome.state !== 'blocked') {
+  if (entry.state.type === 'deployed' && entry.state.hash === hash) {
+    transition(entry, { type: 'confirmed', source });
     Object.assign(entry, {
-      source,
       applied: entry.definition,
       needs: release.needs,
       chart: chartLabel(release.chart),
     });
+    entry.isTakeoverPending = undefined;
+    if (outcome.action === 'install' || outcome.action === 'upgrade')
+      entry.hasNoSecrets = !usesSecrets(release);
+    if (outcome.state !== 'overridden') await pass.effects.tellFlux(id, 'flux-resume');
   }
-  if (pass.dryRun) return outcome;
-  if (outcome.state === 'overridden') await engine.suspend(release.id, entry.timeout);
-  else if (decision.type === 'none') await engine.resume(release.id);
+  if (outcome.state === 'overridden') await pass.effects.suspendFlux(id);
   return outcome;
 }
 
-/** Runs work in a slot, and again if the API server failed under helm. After a few runs it is the next pass's. */
-async function redoing(pass: Pass, release: DesiredRelease, work: () => Promise<Outcome>): Promise<Outcome> {
-  for (const pause of REDO_PAUSES) {
-    try {
-      return await pass.slot(work);
-    } catch (error) {
-      if (!(error instanceof Interruption)) throw error;
-    }
-    pass.say(release.id, 'the API server failed under helm; starting again');
-    await sleep(pause, pass.signal);
-  }
-  return pass.slot(work);
+/** A newer commit ends a wait, but never a running hook. An older one has to let the revision finish. */
+async function makeWay(pass: Pass, { release, entry, finished }: Visit): Promise<void> {
+  const { state } = entry;
+  if (!isUnderway(state)) return;
+  const { commit } = state.attempt;
+  const isOlder = commit !== undefined && commit !== pass.commit && (await pass.isOlderThan(commit));
+  if (isOlder || (entry.engine === 'flux' && state.type === 'deploying')) await finished();
+  else if (state.type !== 'failed') await finishHooks(pass, release.id, entry, state.revision);
 }
 
-function heldBy(obstacle: Obstacle, entry: ReleaseEntry): Outcome {
-  return obstacle.deferred ? OUT_OF_TIME : waiting(entry, obstacle.reason);
-}
-
-function waiting(entry: ReleaseEntry, reason: string): Outcome {
-  return entry.suspension
-    ? { state: 'suspended', suspension: entry.suspension, reason }
-    : { state: 'held', reason };
+/** A release that the pass has suspended shows as that while it is held. */
+function waiting({ suspension }: ReleaseEntry, held: Outcome): Outcome {
+  return suspension && held.state === 'held' ? { ...held, state: 'suspended', suspension } : held;
 }
 
 /** An affected release waits for its `valuesFrom`, which a controller may be about to make. */
 async function awaitSources(
   pass: Pass,
   release: DesiredRelease,
-  entry: ReleaseEntry,
-): Promise<ValuesSource[] | Outcome> {
-  const read = (): Promise<ValuesSource[]> =>
-    pass.dryRun ? projectedSources(pass, release) : liveSources(pass, release);
-  let sources = await read();
-  const first = firstMissing(sources);
-  if (!first) return sources;
-
-  const wait = pass.budget.wait(entry.suspension?.since, release.policy.timeout);
-  if (entry.suspension && !pass.dryRun) {
-    pass.say(release.id, `waiting for ${first.name}`);
-    sources = await poll(read, (found) => !firstMissing(found), { until: wait.until, signal: pass.signal });
-  }
+  { suspension }: ReleaseEntry,
+): Promise<ValuesSource[]> {
+  const read = (): Promise<ValuesSource[]> => liveSources(pass, release);
+  const sources = await read();
   const missing = firstMissing(sources);
-  if (!missing) return sources;
-  if (wait.cut && entry.suspension) return OUT_OF_TIME;
-  return waiting(entry, `its valuesFrom needs ${missing.name}, which does not exist`);
-}
-
-async function act(
-  pass: Pass,
-  release: DesiredRelease,
-  entry: ReleaseEntry,
-  decision: Decision,
-  history: History,
-  load: () => Promise<ReleaseInputs>,
-): Promise<Outcome> {
-  switch (decision.type) {
-    case 'none':
-      return { state: 'ready' };
-    case 'busy':
-      return { state: 'held', reason: decision.reason };
-    case 'overridden':
-      return { state: 'overridden', reason: decision.reason };
-    case 'stalled':
-      return failed(unsettle(entry));
-    case 'rollback':
-      return rollBack(pass, release, entry);
-    case 'deploy':
-      break;
-  }
-  const objection = pass.budget.objectionTo(release.policy.timeout);
-  if (objection) return objection;
-  const rival = await pass.owners.ofRelease(release.id, history.at(-1)?.fleet);
-  if (rival !== undefined)
-    return {
-      state: 'blocked',
-      reason: `the release belongs to ${rival}. Remove it there first, without uninstalling it`,
-    };
-
-  const early =
-    pass.dryRun && [...release.needs, ...release.policy.replaces].some((id) => pass.written.has(id));
-  const missing = await missingRequirement(pass, release);
-  if (missing !== undefined) return { state: 'held', reason: missing };
-
-  pass.say(release.id, 'checking');
-  const inputs = await load();
-  const rendering = await pass.inputs.rendering(release, inputs, decision.action);
-  if (decision.unstick !== undefined) {
-    if (pass.dryRun)
-      return {
-        state: 'ready',
-        action: decision.action,
-        notes: [`unchecked: revision ${decision.unstick} is unfinished`],
-      };
-    await pass.records.markFailed(release.id, decision.unstick, 'Abandoned for 15 minutes');
-  }
-  if (decision.action === 'install') await pass.ensureNamespace(release.namespace);
-  return deploy(pass, { rendering, inputs, entry, history, early });
+  if (!missing || !suspension || !pass.effects.areReal) return sources;
+  pass.results.say(release.id, `waiting for ${missing.name}`);
+  return pass.waits.during(
+    Date.parse(suspension.since ?? '') || 0,
+    millisecondsOf(release.policy.timeout),
+    (options) => poll(read, (found) => !firstMissing(found), options),
+  );
 }

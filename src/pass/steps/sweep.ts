@@ -1,108 +1,106 @@
 import { lazy } from '../../collections.ts';
-import type { DesiredConfig, DesiredItem, DesiredRelease } from '../../fleet/desired-set.ts';
-import { stageOf } from '../../fleet/kinds.ts';
-import { idOf, keyOf, withMetadata, type KubeObject } from '../../fleet/objects.ts';
-import type { Drift } from '../../inspect/drift-report.ts';
-import { sweepObject } from '../../inspect/drift.ts';
-import { ADOPTED, markedRelease } from '../../inspect/marks.ts';
-import { ignoredPaths, type PinRules } from '../../inspect/pins.ts';
-import { foldStringData, secretValuesOf } from '../../plan/manifest.ts';
-import { pinRules } from '../checks/pin-rules.ts';
-import { asApplied, writerFor } from '../checks/writer.ts';
+import type { Drift } from '../../decide/drift-report.ts';
+import { objectsIn } from '../../decide/helm-record.ts';
+import type { ReleaseEntry } from '../../decide/ledger.ts';
+import { withProtection } from '../../decide/marks.ts';
+import type { Subject } from '../../decide/observations.ts';
+import { inStages } from '../../decide/operations.ts';
+import type { Outcome } from '../../decide/outcome.ts';
+import { ignoredPaths, WHOLE, type PinRules } from '../../decide/pins.ts';
+import { decideRepair, hasStalePins } from '../../decide/repair.ts';
+import { transition } from '../../decide/states.ts';
+import { Failure } from '../../execute/run.ts';
+import type { DesiredConfig, DesiredRelease } from '../../fleet/desired-set.ts';
+import { keyOf, nameOf, type KubeObject } from '../../fleet/objects.ts';
+import { ApiError } from '../../kube/api-error.ts';
+import { describeRefusal } from '../../kube/rejection.ts';
+import { observeSwept, pinRules } from '../../observe/objects.ts';
+import { quoted } from '../../redactor.ts';
 import type { Pass } from '../context.ts';
-import type { Outcome } from '../outcome.ts';
-import type { ReleaseEntry } from '../state/ledger.ts';
-import { inStages } from './stages.ts';
+import { readRecord, suspensionOf } from './catch-up.ts';
+import { subjectOf, writerOf } from './subject.ts';
 
-/**
- * Compares a release's stored manifest with the cluster. `stale` means that the manifest holds a live value
- * which is no longer pinned, so only a new render can say what belongs there.
- */
+/** Compares a release's stored manifest with the cluster. Nothing if the release turns out to need an upgrade. */
 export async function sweepRelease(
   pass: Pass,
   release: DesiredRelease,
   entry: ReleaseEntry,
-): Promise<Outcome | 'stale'> {
-  if (release.policy.drift.mode === 'ignore' || entry.revision === undefined) return { state: 'ready' };
-  const objects = await pass.records.objects(release.id, entry.revision);
-  const rules = await pinRules(pass, release, objects);
-  const isPinned = (object: KubeObject, pointer: string): boolean =>
-    ignoredPaths(object, rules).includes(pointer) ||
-    (pointer === '/spec/replicas' && rules.autoscaled.has(keyOf(object)));
-  const isStale = objects.some((object) =>
-    entry.pins?.[keyOf(object)]?.some((pointer) => !isPinned(object, pointer)),
-  );
-  if (isStale && release.policy.drift.mode === 'correct') return 'stale';
-
-  pass.redactor.learn(objects.map(secretValuesOf));
-  // Which of the stored values came from a secret is not known without decrypting, so all count.
-  if (!entry.plain) pass.redactor.learn((await pass.records.read(release.id, entry.revision)).config);
+): Promise<Outcome | undefined> {
+  const { observer } = pass;
+  const { id, policy } = release;
+  const { state } = entry;
+  if (policy.drift.mode === 'ignore' || state.type !== 'deployed') return { state: 'ready' };
+  const objects = [...objectsIn(await readRecord(pass, id, entry, state.revision)).values()];
+  observer.noticed(objects);
+  const subject = await subjectOf(observer, release, writerOf(observer, release));
+  const rules = await pinRules(observer, subject, objects);
+  if (policy.drift.mode === 'correct' && hasStalePins(objects, state.pins ?? {}, rules)) {
+    transition(entry, { type: 'doubted' });
+    return undefined;
+  }
   // A person may have stepped in since the pass began.
-  const isFree = async (): Promise<boolean> => {
-    const [suspension, history] = await Promise.all([
-      pass.suspensionOf(release.id),
-      pass.records.history(release.id),
-    ]);
-    return !suspension && history.at(-1)?.number === entry.revision;
-  };
-  return sweepObjects(pass, release, objects.map(foldStringData), rules, isFree);
+  return sweepObjects(pass, subject, objects, rules, async () => {
+    const [suspension, history] = await Promise.all([suspensionOf(pass, id), observer.records.history(id)]);
+    return !suspension && history.at(-1)?.number === state.revision;
+  });
 }
 
 export async function sweepConfig(pass: Pass, config: DesiredConfig): Promise<Outcome> {
+  const { observer, ledger } = pass;
   if (config.policy.drift.mode === 'ignore') return { state: 'ready' };
-  const placed = await Promise.all(
-    (await pass.inputs.objectsOf(config)).map((object) => pass.kube.place(object)),
-  );
+  const placed = await observer.kube.place(await pass.inputs.objectsOf(config));
   const objects = placed.map((object) =>
-    pass.ledger.objects[keyOf(object)]?.adopted
-      ? withMetadata(object, 'annotations', { [ADOPTED]: 'true' })
-      : object,
+    withProtection(object, ledger.objects[keyOf(object)]?.adopted === true, false),
   );
-  const isFree = async (): Promise<boolean> => {
-    if (config.namespace !== undefined) await pass.ensureNamespace(config.namespace);
+  const subject = await subjectOf(observer, config, writerOf(observer, config));
+  return sweepObjects(pass, subject, objects, await pinRules(observer, subject, objects), async () => {
+    if (config.namespace !== undefined) await pass.effects.ensureNamespace(config.namespace);
     return true;
-  };
-  return sweepObjects(pass, config, objects, await pinRules(pass, config, objects), isFree);
+  });
 }
 
 async function sweepObjects(
-  pass: Pass,
-  item: DesiredItem,
+  { observer, effects }: Pass,
+  subject: Subject,
   objects: readonly KubeObject[],
   rules: PinRules,
-  isFree: () => Promise<boolean>,
+  beforeRepair: () => Promise<boolean>,
 ): Promise<Outcome> {
-  const corrects = item.policy.drift.mode === 'correct' && !pass.dryRun;
-  const options = {
-    writer: writerFor(pass, item),
-    rules,
-    mayRepair: lazy(async () => corrects && (await isFree())),
-    takenBy: async (live: KubeObject): Promise<string | undefined> => {
-      if (markedRelease(live) === item.id) return undefined;
-      const holder = await pass.owners.holderOf(live);
-      if (holder?.type === 'foreign') return holder.name;
-      return holder?.id === item.id ? undefined : holder?.id;
-    },
+  const { id, policy } = subject;
+  const mayRepair = lazy(async () => policy.drift.mode === 'correct' && (await beforeRepair()));
+  const sweepOne = async (object: KubeObject): Promise<Drift[]> => {
+    let drift: Drift = { object: nameOf(object), type: 'unknown', fields: [], repaired: false };
+    try {
+      const repair = decideRepair(subject, await observeSwept(observer, subject, object, rules));
+      if (!repair) return [];
+      drift = repair.drift;
+      if (repair.operations.length === 0 || !(await mayRepair())) return [drift];
+      await effects.perform({ id, timeout: policy.timeout }, repair.operations);
+      return [{ ...drift, repaired: effects.areReal }];
+    } catch (error) {
+      if (!(error instanceof ApiError || error instanceof Failure)) throw error;
+      return [
+        {
+          ...drift,
+          detail: quoted(error instanceof ApiError ? describeRefusal(error, object) : error.message),
+        },
+      ];
+    }
   };
   const drift: Drift[] = [];
-  for (const stage of inStages(objects, (object) => stageOf(idOf(object)))) {
-    const found = await Promise.all(
-      stage.map((object) => sweepObject(pass.kube, asApplied(pass, item, object), options)),
-    );
-    drift.push(
-      ...found.flatMap((one) =>
-        one ? [{ ...one, detail: one.detail && pass.redactor.redact(one.detail) }] : [],
-      ),
-    );
-  }
+  const compared = objects.filter((object) => !ignoredPaths(object, rules).includes(WHOLE));
+  for (const stage of inStages(compared, (object) => object))
+    drift.push(...(await Promise.all(stage.map(sweepOne))).flat());
   if (drift.length === 0) return { state: 'ready' };
 
   const action = drift.some((one) => one.repaired) ? 'repair' : undefined;
   const left = drift.filter((one) => !one.repaired);
   if (left.length === 0) return { state: 'ready', action, drift };
-  const reason = left.map(
-    ({ object, type }) =>
-      `${object} ${{ changed: 'has changed', missing: 'is missing', unknown: 'could not be compared' }[type]}`,
-  );
-  return { state: 'drifted', action, reason: reason.join('; '), drift };
+  const words = { changed: 'has changed', missing: 'is missing', unknown: 'could not be compared' };
+  return {
+    state: 'drifted',
+    action,
+    reason: left.map(({ object, type }) => `${object} ${words[type]}`).join('; '),
+    drift,
+  };
 }

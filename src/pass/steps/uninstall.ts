@@ -1,22 +1,30 @@
-import { failedHook } from '../../engines/helm/diagnose.ts';
-import { isInstalled } from '../../engines/helm/history.ts';
-import { Interruption } from '../../engines/helm/interruption.ts';
-import { FermataError, hasCode, messageOf } from '../../errors.ts';
-import { splitReleaseId } from '../../fleet/desired-set.ts';
+import { withoutEarlyVerdicts } from '../../decide/findings.ts';
+import { objectsIn } from '../../decide/helm-record.ts';
+import { droppedInGeneration, forget, isOwned, type ReleaseEntry } from '../../decide/ledger.ts';
+import { othersAtWork } from '../../decide/next-step.ts';
+import type { Outcome } from '../../decide/outcome.ts';
+import { decideUninstall, forgetRecords } from '../../decide/revision.ts';
+import { revisionOf, transition } from '../../decide/states.ts';
+import { decideWrites } from '../../decide/writes.ts';
+import { Failure } from '../../execute/run.ts';
+import { splitReleaseId, type DesiredRelease } from '../../fleet/desired-set.ts';
+import { observeWanted } from '../../observe/objects.ts';
+import { rivalFor } from '../../observe/owners.ts';
+import { observeRelease, previousObjects } from '../../observe/release.ts';
+import { missingRequirement } from '../../observe/requires.ts';
 import { howToApprove } from '../../plan/diff-sets.ts';
-import { OUT_OF_TIME } from '../budget.ts';
-import { checkStoredHooks } from '../checks/hooks.ts';
-import { doomedBy, judgePartings, notePartings, notesOf } from '../checks/let-go.ts';
-import { partingDiffs } from '../checks/live-diffs.ts';
-import { successorTrouble } from '../checks/successor.ts';
-import { keepVolumes } from '../checks/volumes.ts';
+import { quoted } from '../../redactor.ts';
 import type { Pass } from '../context.ts';
-import { othersAtWork } from '../decide/decide-release.ts';
-import type { Obstacle } from '../executor.ts';
-import type { Outcome } from '../outcome.ts';
-import { forget, isStillTheirs, unsettle, type ReleaseEntry } from '../state/ledger.ts';
+import { previewRelease, projectedSources } from '../inputs/forecast.ts';
+import { firstMissing } from '../inputs/values-from.ts';
+import type { Obstacle } from '../walk-graph.ts';
+import { catchUp, finishHooks, readRecord } from './catch-up.ts';
+import { diffsOf, heldBy, outcomeOfError } from './outcomes.ts';
+import { carryOut, leaveAtRest } from './revision.ts';
+import { asRemembered, subjectOf, writerOf, writerOfRecord } from './subject.ts';
 
-const held = (reason: string): Outcome => ({ state: 'held', reason: `not uninstalled: ${reason}` });
+const PREFIX = 'not uninstalled: ';
+const held = (reason: string): Outcome => ({ state: 'held', reason: PREFIX + reason });
 
 /** Removes a release that has left git, suspended or not, unless a guard says why not. */
 export async function uninstallRelease(
@@ -25,116 +33,149 @@ export async function uninstallRelease(
   entry: ReleaseEntry,
   obstacle: Obstacle | undefined,
 ): Promise<Outcome> {
-  const verdict = pass.verdicts.get(id) ?? { type: 'refuse', reason: 'it is still in git' };
-  if (verdict.type === 'refuse') return held(verdict.reason);
-  if (verdict.type === 'forget') {
-    const engine = pass.engines.of(id);
-    if (!pass.dryRun && isStillTheirs(entry)) await engine.detach(id, entry.timeout);
-    else if (!pass.dryRun && entry.hash !== undefined) await engine.resume(id);
-    const why = isStillTheirs(entry) ? 'taking it over never succeeded' : 'it has onRemove: keep';
-    await leaveInCluster(pass, id);
-    return {
-      state: 'removed',
-      action: 'forget',
-      notes: entry.owned ? [`stays in the cluster: ${why}`] : [],
-    };
+  const removal = pass.atStart.removals.get(id) ?? { type: 'refuse', reason: 'it is still in git' };
+  const rest = async (): Promise<void> => {
+    if ('progress' in entry.state) await leaveAtRest(pass, asRemembered(id, entry), entry);
+  };
+  if (removal.type === 'forget') {
+    await rest();
+    if (entry.isTakeoverPending) await pass.effects.tellFlux(id, 'flux-detach');
+    else if (entry.state.type === 'deployed') await pass.effects.tellFlux(id, 'flux-resume');
+    const why = entry.isTakeoverPending ? 'taking it over never succeeded' : 'it has onRemove: keep';
+    return letGo(pass, id, isOwned(entry) ? [`stays in the cluster: ${why}`] : []);
   }
-  if (obstacle) return obstacle.deferred ? OUT_OF_TIME : held(obstacle.reason);
+  const outcome =
+    removal.type === 'refuse'
+      ? held(removal.reason)
+      : ((await objection(pass, id, entry, removal.approved, obstacle)) ??
+        (await uninstall(pass, id, entry, removal.approved)));
+  if (outcome.state === 'held') await rest();
+  return outcome;
+}
 
-  const isInstalling = (other: string): boolean =>
-    pass.ledger.releases[other]?.applied === undefined && !pass.written.has(other);
-  const awaited = verdict.approved ? [] : (entry.removal?.awaits.filter(isInstalling) ?? []);
-  if (awaited.length > 0) {
+async function objection(
+  pass: Pass,
+  id: string,
+  entry: ReleaseEntry,
+  approved: boolean,
+  obstacle: Obstacle | undefined,
+): Promise<Outcome | undefined> {
+  if (obstacle) return heldBy(obstacle, PREFIX);
+  const awaited = approved
+    ? []
+    : (entry.removal?.awaits.filter((other) => !pass.ledger.releases[other]?.applied) ?? []);
+  if (awaited.length > 0)
     return held(
       `${awaited.join(' and ')} may be its replacement, and has not been installed. ${howToApprove(id)}`,
     );
+  // Uninstalling for a successor that could not follow would only cause an outage.
+  const successors = pass.set.releases.filter(({ policy }) => policy.replaces.includes(id));
+  for (const successor of entry.state.type === 'uninstalling' ? [] : successors) {
+    const trouble = await troubleOf(pass, successor).catch((error: unknown) => outcomeOfError(error).reason);
+    if (trouble !== undefined)
+      return held(`its successor ${successor.id} cannot be installed yet: ${trouble}`);
   }
-  const trouble =
-    entry.attempt?.running?.action === 'uninstall' ? undefined : await successorTrouble(pass, id);
-  if (trouble !== undefined) return held(trouble);
-  return pass.slot(() => uninstall(pass, id, entry, verdict.approved));
+  return undefined;
+}
+
+async function troubleOf(pass: Pass, release: DesiredRelease): Promise<string | undefined> {
+  const { observer, wants } = pass;
+  if (release.policy.suspend || pass.atStart.suspended.suspended[release.id]) return 'it is suspended';
+  const missing = firstMissing(await projectedSources(pass, release));
+  if (missing) return `${missing.name} does not exist`;
+  const required = await missingRequirement(observer, release);
+  const preview = required === undefined ? await previewRelease(pass, release) : undefined;
+  if (!preview) return required;
+  const subject = await subjectOf(observer, release, writerOf(observer, release));
+  const objects = [...objectsIn(preview.record).values()];
+  const wanted = await observeWanted(observer, wants, subject, objects, previousObjects(preview.previous));
+  return decideWrites(subject, [withoutEarlyVerdicts(wanted, [], true)], 'changes').blocks[0];
 }
 
 async function uninstall(pass: Pass, id: string, entry: ReleaseEntry, approved: boolean): Promise<Outcome> {
-  const engine = pass.engines.of(id);
-  if (!pass.dryRun) await engine.suspend(id, entry.timeout);
-  const history = await pass.records.history(id);
+  const { observer, effects } = pass;
+  pass.waits.assertTimeLeft();
+  const history = await catchUp(pass, id, entry);
   const latest = history.at(-1);
   if (!latest) {
-    if (!pass.dryRun) await engine.detach(id, entry.timeout);
-    await dropEntry(pass, id);
-    return { state: 'removed', action: 'forget', notes: ['it was gone already'] };
+    await effects.tellFlux(id, 'flux-detach');
+    return dropEntry(pass, id, { action: 'forget', notes: ['it was gone already'] });
   }
-  const rival = await pass.owners.ofRelease(id, latest.fleet);
-  if (rival !== undefined) {
-    await leaveInCluster(pass, id);
-    return {
-      state: 'removed',
-      action: 'forget',
-      notes: [`stays in the cluster: it now belongs to ${rival}`],
-    };
-  }
-  const isOurs =
-    entry.attempt?.running?.action === 'uninstall' || latest.stamped || latest.number === entry.revision;
-  const busy = isOurs ? undefined : othersAtWork(history, pass.kube.transport.now());
-  // Git can no longer shorten a timeout that does not fit.
-  const timeout = pass.budget.fitted(entry.timeout);
-  const objection = busy === undefined ? pass.budget.objectionTo(timeout) : held(busy);
-  if (objection) return objection;
+  const rival = await rivalFor(observer, id, latest.fleet);
+  if (rival !== undefined) return letGo(pass, id, [`stays in the cluster: it now belongs to ${rival}`]);
+  const isOurs = latest.stamped || latest.number === revisionOf(entry.state);
+  const busy = isOurs ? undefined : othersAtWork(history, observer.kube.transport.now());
+  if (busy !== undefined) return held(busy);
+  const revision = latest.number;
+  if (latest.status.startsWith('pending-')) await finishHooks(pass, id, entry, revision);
 
-  const objects = [...(await pass.records.liveObjects(id, history)).values()];
-  const partings = await judgePartings(pass, id, entry, objects, approved);
-  const suspect = partings.find(({ wanted }) => wanted?.certain === false)?.wanted;
-  if (suspect)
-    return held(
-      `${suspect.by} changed with it and cannot be rendered, so it may want its objects. ${howToApprove(id)}`,
-    );
+  return pass.slot(async () => {
+    const record = await readRecord(pass, id, entry, revision);
+    const subject = await subjectOf(observer, asRemembered(id, entry), writerOfRecord(record));
+    const change = await observeRelease(observer, pass.wants, subject, {
+      action: 'uninstall',
+      record,
+      revision,
+      history,
+      previous: await observer.records.live(id, history),
+      // For an approved removal, only an entry that is known to want an object saves it.
+      droppedIn: approved ? pass.ledger.generation + 1 : droppedInGeneration(entry),
+    });
+    const suspect = change.former
+      .map(({ candidate }) => candidate?.taker)
+      .find((taker) => taker?.certain === false);
+    if (suspect)
+      return held(
+        `${suspect.id} changed with it and cannot be rendered, so it may want its objects. ${howToApprove(id)}`,
+      );
 
-  const policy = { adopt: [], allowDelete: entry.allowDelete };
-  const skips = await checkStoredHooks(pass, { id, policy }, latest.number, 'delete');
-  const spared = notePartings(pass, partings);
-  const kept = await keepVolumes(pass, doomedBy(partings), entry.allowDelete);
-  if (!pass.dryRun) {
-    pass.say(id, 'uninstalling');
-    unsettle(entry).running = { action: 'uninstall', revision: latest.number };
-    await pass.save();
-    await engine.detach(id, entry.timeout);
-    await pass.records.disown(id, spared);
-    await skips.apply();
-    await pass.helm
-      .uninstall(id, { wait: entry.wait, timeout })
-      .catch((error: unknown) => blameHook(pass, id, error));
-    if (isInstalled(await pass.records.history(id)))
-      throw new FermataError('helm', 'helm left the release installed');
-  }
-  await dropEntry(pass, id);
-  return {
-    state: 'removed',
-    action: 'uninstall',
-    notes: [...notesOf(partings), ...kept, ...skips.notes],
-    objects: pass.dryRun ? partingDiffs(partings) : undefined,
-  };
-}
-
-/** A hook that fails holds the uninstall, and git can no longer mend it. */
-async function blameHook(pass: Pass, id: string, error: unknown): Promise<never> {
-  const latest = hasCode(error, 'helm') ? (await pass.records.history(id)).at(-1) : undefined;
-  const failure = latest && (await failedHook(pass.kube, pass.records, id, latest.number, messageOf(error)));
-  if (failure === undefined || error instanceof Interruption) throw error;
-  const { namespace, name } = splitReleaseId(id);
-  throw new FermataError('helm', `not uninstalled: ${failure}`, {
-    hint: `The next pass tries again. To do without it, run helm uninstall ${name} --namespace ${namespace} --no-hooks.`,
+    const resumed = entry.state.type === 'uninstalling' ? entry.state.progress : undefined;
+    const decision = decideUninstall(subject, change, resumed);
+    const restart = (): void =>
+      transition(entry, { type: 'uninstall-began', revision, at: observer.kube.transport.now() });
+    pass.results.say(id, 'uninstalling');
+    if (!resumed) restart();
+    await effects.saveLedger();
+    await effects.tellFlux(id, 'flux-detach');
+    try {
+      await carryOut(pass, subject, entry, decision);
+    } catch (error) {
+      const phase = 'progress' in entry.state ? entry.state.progress.phase : undefined;
+      if (!(error instanceof Failure) || phase === 'wait') throw error;
+      if (phase === 'finish') {
+        // As under Helm, the last hooks get one try: the release that they could mend is gone.
+        await effects.perform({ id, timeout: entry.timeout }, [forgetRecords(history)]);
+        return { state: 'failed', action: 'uninstall', reason: quoted(error.message) };
+      }
+      restart();
+      const { namespace, name } = splitReleaseId(id);
+      const byHand = `To do without it, run helm uninstall ${name} --namespace ${namespace} --no-hooks.`;
+      return {
+        state: 'failed',
+        reason: `${PREFIX}${quoted(error.message)}. The next pass tries again. ${byHand}`,
+      };
+    }
+    return dropEntry(pass, id, {
+      action: 'uninstall',
+      notes: decision.notes,
+      diffs: diffsOf(true, [], decision.rulings),
+    });
   });
 }
 
-async function dropEntry(pass: Pass, id: string): Promise<void> {
-  if (!pass.dryRun) await pass.suspensions.clear(id);
-  forget(pass.ledger.releases, id);
+async function dropEntry(
+  { effects, ledger }: Pass,
+  id: string,
+  outcome: Omit<Outcome, 'state'>,
+): Promise<Outcome> {
+  await effects.clearSuspension(id);
+  forget(ledger.releases, id);
+  return { state: 'removed', ...outcome };
 }
 
-/** What it was about to give up is no longer ours to delete either. */
-async function leaveInCluster(pass: Pass, id: string): Promise<void> {
+/** What it was about to drop is no longer ours to delete either. */
+function letGo(pass: Pass, id: string, notes: readonly string[]): Promise<Outcome> {
   const { leftovers } = pass.ledger;
   for (const [key, { release }] of Object.entries(leftovers)) if (release === id) forget(leftovers, key);
-  await dropEntry(pass, id);
+  return dropEntry(pass, id, { action: 'forget', notes });
 }

@@ -21,8 +21,8 @@ export interface Running {
 export type Env = Record<string, string | undefined>;
 
 /** Starts the built command with exactly these variables. It is killed when the test ends. */
-export function startFermata(args: string[], env: Env, cwd?: string): Running {
-  const child = execa(process.execPath, [join(inject('dist'), 'fermata.js'), ...args], {
+export function startFermata(args: string[], env: Env, cwd?: string, dist = inject('dist')): Running {
+  const child = execa(process.execPath, [join(dist, 'fermata.js'), ...args], {
     cwd,
     env,
     extendEnv: false,

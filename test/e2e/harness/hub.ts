@@ -48,7 +48,12 @@ export async function startHub(repo: GitRepo, directory: string, env: Env): Prom
   });
 
   const hub: TestHub = {
-    ...{ url, process, git, remote, dataDir, pushQuietly },
+    url,
+    process,
+    git,
+    remote,
+    dataDir,
+    pushQuietly,
     deliver: (payload, options) =>
       deliver(`${url}/webhook`, { event: 'push', secret: WEBHOOK_SECRET, payload, ...options }),
     async push(options) {

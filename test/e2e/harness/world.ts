@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
+import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, onTestFinished } from 'vitest';
 import { startApiProxy } from '../../testbed/api-proxy.ts';
 import { createRepo, type Files } from '../../testbed/git-repo.ts';
@@ -58,7 +58,7 @@ export type World = Awaited<ReturnType<typeof createWorld>>;
  * A fleet of its own on the shared cluster `one`, reached through a recording proxy. The fleet and its
  * namespace share a unique name.
  */
-export async function createWorld(mode: Mode = 'push') {
+export async function createWorld(mode: Mode = 'push', options: { helmMayWrite?: boolean } = {}) {
   const ns = `t${randomBytes(4).toString('hex')}`;
   const directory = await mkdtemp(join(tmpdir(), 'fermata-e2e-'));
   const [repo, proxy, tools] = await Promise.all([
@@ -66,13 +66,24 @@ export async function createWorld(mode: Mode = 'push') {
     startApiProxy(one),
     ensureTools(['helm', 'sops']),
   ]);
-  onTestFinished(async () => {
-    await proxy.close();
-    await rm(directory, { recursive: true, force: true, maxRetries: 3 });
-  });
-
   const helmLog = join(directory, 'helm.log');
   await writeFile(helmLog, '');
+  const helmLines = async () => (await readFile(helmLog, 'utf8')).split('\n').filter(Boolean);
+  let helmLinesSeen = 0;
+
+  // In every test, Helm only renders.
+  const helmWrites: string[] = [];
+  proxy.intercept(({ userAgent, method, path }) => {
+    if (userAgent !== 'fermata' && method !== 'GET') helmWrites.push(`${method} ${path}`);
+    return undefined;
+  });
+  onTestFinished(async () => {
+    await proxy.close();
+    const renders = /^\d+ (version|template|package|(install|upgrade) .*--dry-run=server) /;
+    const others = (await helmLines()).filter((line) => !renders.test(line));
+    await rm(directory, { recursive: true, force: true, maxRetries: 3 });
+    if (!options.helmMayWrite) expect([...others, ...helmWrites]).toEqual([]);
+  });
   await writeFile(
     join(directory, 'helm'),
     `#!/bin/sh\necho "$$ $*" >> '${helmLog}'\nexec '${tools.helm}' "$@"\n`,
@@ -158,7 +169,19 @@ export async function createWorld(mode: Mode = 'push') {
   }
 
   return {
-    ...{ ns, mode, directory, repo, proxy, env, start, fermata, commit, serve, begin, resultOf, apply },
+    ns,
+    mode,
+    directory,
+    repo,
+    proxy,
+    env,
+    start,
+    fermata,
+    commit,
+    serve,
+    begin,
+    resultOf,
+    apply,
     sweep: (...flags: string[]) => pass('sweep', ...flags),
     status: async () => resultOf(await fermata('status', '--output', 'json')),
     /** `apply`, which must leave the cluster converged. */
@@ -170,7 +193,11 @@ export async function createWorld(mode: Mode = 'push') {
 
     /** A release of the raw chart in the world's namespace. */
     release: (name: string, objects: (object | string)[] = [], more: any = {}) => ({
-      ...{ name, namespace: ns, chart: { path: 'charts/raw' }, timeout: '60s', ...more },
+      name,
+      namespace: ns,
+      chart: { path: 'charts/raw' },
+      timeout: '60s',
+      ...more,
       values: { objects, ...more.values },
     }),
     /** A config entry for `manifests[name]`. */
@@ -195,6 +222,12 @@ export async function createWorld(mode: Mode = 'push') {
     /** The status of each revision of a release. */
     revisions: async (name: string) => (await one.helmHistory(ns, name)).map(({ status }) => status),
     ledger: async () => decodeLedger(await one.get('Secret', 'fermata-system', `ledger-${ns}`)),
+    async editLedger(edit: (ledger: any) => unknown) {
+      const ledger = decodeLedger(await one.get('Secret', 'fermata-system', `ledger-${ns}`));
+      edit(ledger);
+      const data = { ledger: gzipSync(JSON.stringify(ledger)).toString('base64') };
+      await one.patch('Secret', 'fermata-system', `ledger-${ns}`, { data });
+    },
     /** As if the 20 seconds had passed after its holder died. */
     expireLease: () =>
       one.patch('Lease', 'fermata-system', `lock-${ns}`, {
@@ -203,8 +236,8 @@ export async function createWorld(mode: Mode = 'push') {
 
     /** Each helm process since the last call, as its id and its arguments. */
     async helmRuns() {
-      const lines = (await readFile(helmLog, 'utf8')).split('\n').filter(Boolean);
-      await writeFile(helmLog, '');
+      const lines = (await helmLines()).slice(helmLinesSeen);
+      helmLinesSeen += lines.length;
       return lines.map((line) => ({
         pid: Number.parseInt(line),
         line,

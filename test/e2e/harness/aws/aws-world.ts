@@ -23,7 +23,10 @@ export async function createAwsWorld(moto: Moto, { settings, node, auth }: AwsWo
   onTestFinished(() => git.close());
   const remote = await git.publish(w.repo, 'acme/fleet');
   const cloud = await deploy({
-    ...{ moto, node, dist: inject('dist'), directory: w.directory },
+    moto,
+    node,
+    dist: inject('dist'),
+    directory: w.directory,
     settings: { FERMATA_REPO_URL: remote.url, ...settings },
   });
   onTestFinished(async () => void (await cloud.close()));
@@ -47,7 +50,9 @@ export async function createAwsWorld(moto: Moto, { settings, node, auth }: AwsWo
       documents(document('Cluster', { name, labels: { name } }, { connection })),
     ]);
     const after = await w.commit({
-      ...{ labels: { name: 'one' }, cluster: { connection: { secret: 'one' } }, ...state },
+      labels: { name: 'one' },
+      cluster: { connection: { secret: 'one' } },
+      ...state,
       files: { ...Object.fromEntries(clusters), ...state.files },
     });
     await remote.push('main');
@@ -57,7 +62,12 @@ export async function createAwsWorld(moto: Moto, { settings, node, auth }: AwsWo
   }
 
   return {
-    ...{ ...w, cloud, git, remote, hook, commit },
+    ...w,
+    cloud,
+    git,
+    remote,
+    hook,
+    commit,
     /** Commits, delivers the webhook, and waits until the hub has done all that follows. */
     async push(...args: Parameters<typeof commit>) {
       expect((await hook(await commit(...args))).status).toBe(202);

@@ -130,7 +130,17 @@ export async function deploy({ moto, dist, directory, settings, node }: CloudOpt
   const restart = () =>
     Promise.all(slots.map(async (slot) => void (await slot.instance?.kill(), (slot.instance = undefined))));
   return {
-    ...{ ...aws, name, template, gateway, denied, deliveries, lines, slots, drain, receive, deliver },
+    ...aws,
+    name,
+    template,
+    gateway,
+    denied,
+    deliveries,
+    lines,
+    slots,
+    drain,
+    receive,
+    deliver,
     webhookUrl: urls[0].url,
     hubUrl: urls[1].url,
     /** One tick of the schedule. */

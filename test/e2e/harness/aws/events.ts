@@ -51,12 +51,24 @@ export async function startFunctionUrl(invoke: (event: LambdaFunctionURLEvent) =
       userAgent: headers['user-agent'],
     };
     const result = await invoke({
-      ...{ version: '2.0', routeKey: '$default', rawPath, rawQueryString, headers, isBase64Encoded },
+      version: '2.0',
+      routeKey: '$default',
+      rawPath,
+      rawQueryString,
+      headers,
+      isBase64Encoded,
       body: body.length > 0 ? body.toString(isBase64Encoded ? 'base64' : 'utf8') : undefined,
       requestContext: {
-        ...{ accountId: 'anonymous', apiId: 'url', domainName: headers.host, domainPrefix: 'url', http },
-        ...{ requestId: randomUUID(), routeKey: '$default', stage: '$default' },
-        ...{ time: new Date().toUTCString(), timeEpoch: Date.now() },
+        accountId: 'anonymous',
+        apiId: 'url',
+        domainName: headers.host,
+        domainPrefix: 'url',
+        http,
+        requestId: randomUUID(),
+        routeKey: '$default',
+        stage: '$default',
+        time: new Date().toUTCString(),
+        timeEpoch: Date.now(),
       },
     }).catch(() => undefined);
     if (!result || JSON.stringify(result).length > LARGEST_PAYLOAD) return void outgoing.writeHead(502).end();

@@ -1,0 +1,136 @@
+import * as z from 'zod';
+
+import { engine, policy } from '../fleet/documents.ts';
+import { stateSchema, suspensionSchema } from './outcome.ts';
+import { configState, releaseState } from './states.ts';
+
+// The ledger is the truth about a cluster: what Fermata owns there, and what it was about to do. It keeps
+// all that a removal needs, because by then git no longer says.
+
+const entry = {
+  profile: z.string(),
+  /** The digest of what git says now, and the generation in which it first said so. */
+  definition: z.string(),
+  changedIn: z.int(),
+  /** The generation of an earlier change that the cluster had not reached when this one came. */
+  behindSince: z.int().optional(),
+  /** Objects that another owner has and this entry renders. They blocked its last check. */
+  blockedOn: z.array(z.string()).optional(),
+  /** No secret went into what it last applied, so a plan may show its live values. */
+  hasNoSecrets: z.boolean().optional(),
+  /** What it needs now and, until it has converged, what it needed before. */
+  needs: z.array(z.string()),
+  onRemove: policy.onRemove.unwrap(),
+  allowDelete: z.array(z.string()),
+  wait: z.boolean(),
+  timeout: z.string(),
+  /** Set once it has left git: in which generation, and which newcomers may be its replacement. */
+  removal: z.object({ since: z.int(), awaits: z.array(z.string()) }).optional(),
+  /** What the last pass reported. */
+  result: z.object({ state: stateSchema, reason: z.string().optional() }),
+};
+
+const releaseEntry = z.object({
+  ...entry,
+  state: releaseState,
+  engine,
+  /** The definition that the cluster last reached, and its chart as `name version`. */
+  applied: z.string().optional(),
+  chart: z.string().optional(),
+  /** It ran before Fermata first wrote it, and no upgrade has succeeded since. */
+  isTakeoverPending: z.boolean().optional(),
+  /** A pass's own suspension, or a copy of `suspend: true`. `fermata suspend` has a record of its own. */
+  suspension: suspensionSchema.optional(),
+  /** The last `fermata resume` that was acted on. */
+  resumed: z.string().optional(),
+});
+
+const configEntry = z.object({ ...entry, state: configState, path: z.string() });
+
+export const configObject = z.object({
+  /** The id of the config entry that applies it. */
+  entry: z.string(),
+  /** Absent until it is known to exist. */
+  uid: z.string().optional(),
+  adopted: z.boolean().optional(),
+  /** Its entry no longer lists it. */
+  dropped: z.boolean().optional(),
+  /** For a Job or Pod, the digest of the manifest that ran. */
+  ran: z.string().optional(),
+});
+
+/** An object that a release dropped or is taking over, and that the end of a pass has to look at again. */
+const leftover = z.object({
+  release: z.string(),
+  uid: z.string(),
+  droppedIn: z.int(),
+  /** What the deletion policy will need, when the release and its manifest may be gone. */
+  isKept: z.boolean(),
+  allowDelete: z.array(z.string()),
+  /** No record of Helm's lists it, though the release may still run on it. */
+  unlisted: z.boolean(),
+  /** It was there before the release's newest revision, so a rollback must not delete it. */
+  taken: z.boolean().optional(),
+  /** It is to be marked as adopted, which the pass that noted this may not have lived to do. */
+  adopted: z.boolean().optional(),
+});
+
+export const ledgerSchema = z.object({
+  version: z.literal(2),
+  fleet: z.string(),
+  cluster: z.string(),
+  commit: z.string().optional(),
+  digest: z.string().optional(),
+  /** Counts the desired sets that the cluster has seen. Changes of one generation are one change. */
+  generation: z.int(),
+  releases: z.record(z.string(), releaseEntry),
+  configs: z.record(z.string(), configEntry),
+  /** The config inventory, by object key. */
+  objects: z.record(z.string(), configObject),
+  leftovers: z.record(z.string(), leftover),
+});
+
+/** Only `transition` changes a state. */
+type Guarded<T extends { state: unknown }> = Omit<T, 'state'> & Readonly<Pick<T, 'state'>>;
+export type ReleaseEntry = Guarded<z.output<typeof releaseEntry>>;
+export type ConfigEntry = Guarded<z.output<typeof configEntry>>;
+export type Entry = ReleaseEntry | ConfigEntry;
+export type Leftover = z.output<typeof leftover>;
+export type Ledger = Omit<z.output<typeof ledgerSchema>, 'releases' | 'configs'> & {
+  releases: Record<string, ReleaseEntry>;
+  configs: Record<string, ConfigEntry>;
+};
+
+export function emptyLedger(fleet: string, cluster: string): Ledger {
+  return { version: 2, fleet, cluster, generation: 0, releases: {}, configs: {}, objects: {}, leftovers: {} };
+}
+
+export function entryOf(ledger: Ledger, id: string): Entry | undefined {
+  return ledger.releases[id] ?? ledger.configs[id];
+}
+
+/** Whether Fermata has ever written the release. */
+export function isOwned(entry: ReleaseEntry | undefined): boolean {
+  return entry !== undefined && entry.state.type !== 'new';
+}
+
+/** The definition that the cluster last reached. */
+export function appliedOf(entry: Entry | undefined): string | undefined {
+  if (entry && 'engine' in entry) return entry.applied;
+  return entry?.state.type === 'applied' ? entry.state.definition : undefined;
+}
+
+/** Whether the cluster may still differ from the entry's definition. */
+export function isUnsettled(entry: Entry): boolean {
+  if (appliedOf(entry) !== entry.definition) return true;
+  return 'engine' in entry && (entry.state.type !== 'deployed' || entry.suspension?.by === 'pass');
+}
+
+/** The earliest generation in which an entry may have dropped an object that it still has. */
+export function droppedInGeneration(entry: Entry): number {
+  return entry.behindSince ?? entry.removal?.since ?? entry.changedIn;
+}
+
+export function forget(records: Record<string, unknown>, key: string): void {
+  Reflect.deleteProperty(records, key);
+}

@@ -1,0 +1,42 @@
+import { lazy } from '../collections.ts';
+import { FermataError } from '../errors.ts';
+import { nameOf, type KubeObject } from '../fleet/objects.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { HELM_API, HELM_RELEASE, requireFlux } from './flux-api.ts';
+import { belongsTo } from './state.ts';
+
+/** Reads one fleet's HelmRelease objects. Each is named as its release, in the release's namespace. */
+export class FluxObjects {
+  readonly fleet: string;
+  readonly #kube: KubeClient;
+  /** Of every owner, as they were when first asked for. */
+  readonly all = lazy(() => this.#kube.list(HELM_RELEASE));
+  readonly supports = lazy(() => requireFlux(this.#kube));
+  readonly #seen = lazy(async () => {
+    const own = (await this.all()).filter((object) => belongsTo(object, this.fleet));
+    return new Map<string, KubeObject | undefined>(
+      own.map((object) => [`${object.metadata.namespace ?? ''}/${object.metadata.name}`, object]),
+    );
+  });
+
+  constructor(kube: KubeClient, fleet: string) {
+    this.#kube = kube;
+    this.fleet = fleet;
+  }
+
+  /** As it was last seen, at the cost of one request for all. */
+  async known(id: string): Promise<KubeObject | undefined> {
+    return (await this.#seen()).get(id);
+  }
+
+  async read(id: string): Promise<KubeObject | undefined> {
+    const object = await this.#kube.get(`${HELM_RELEASE}/${id}`, HELM_API);
+    if (object && !belongsTo(object, this.fleet)) {
+      throw new FermataError('config', `${nameOf(object)} exists, and is not this fleet's`, {
+        hint: 'Rename one of them, or suspend and delete it.',
+      });
+    }
+    (await this.#seen()).set(id, object);
+    return object;
+  }
+}

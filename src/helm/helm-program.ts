@@ -1,0 +1,147 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+import { execa } from 'execa';
+
+import { variable, type Environment } from '../environment.ts';
+import { FermataError } from '../errors.ts';
+import { formatDuration } from '../fleet/duration.ts';
+import { toJson, type JsonObject } from '../json.ts';
+import type { Endpoint } from '../kube/endpoint.ts';
+import { errorOfHelm } from './interruption.ts';
+import { supervise, type Supervision } from './supervised.ts';
+
+export interface HelmCall extends Omit<Supervision, 'scratch'> {
+  readonly command: 'install' | 'upgrade' | 'template' | 'package';
+  /** A value is joined to its flag, so it can never be read as another flag. */
+  readonly flags: Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
+  readonly operands: readonly string[];
+  /** Sent on standard input. */
+  readonly values?: JsonObject;
+  /** Milliseconds in which helm must end. Its own timeout does not cover a template. */
+  readonly renderWithin?: number;
+  /**
+   * Without one, helm gets no cluster and none of this process's variables. `history` is all that it knows of
+   * the release: it keeps that in memory, and in that mode has no client with which it could write.
+   */
+  readonly cluster?: { readonly endpoint: Endpoint; readonly history: readonly JsonObject[] };
+}
+
+const INSTALL =
+  'Install Helm 4 (https://helm.sh/docs/intro/install/), and put it on PATH or name it in FERMATA_HELM.';
+
+/** The `helm` binary, cut off from the user's own Helm settings, plugins and repositories. */
+export class HelmProgram {
+  readonly #program: string;
+  readonly #env: Environment;
+  readonly #home: string;
+  #checked: Promise<void> | undefined;
+
+  constructor(env: Environment, cacheDir: string) {
+    this.#program = variable(env, 'FERMATA_HELM') ?? 'helm';
+    this.#env = env;
+    this.#home = join(cacheDir, 'helm');
+  }
+
+  /** Checks the version, until that has succeeded once. Call it before a write that a render would have to follow. */
+  ready(): Promise<void> {
+    return (this.#checked ??= this.#checkVersion().catch((error: unknown) => {
+      this.#checked = undefined;
+      throw error;
+    }));
+  }
+
+  /** What helm printed. Its error is thrown as it is, and may quote secret values. */
+  async run(call: HelmCall): Promise<string> {
+    await this.ready();
+    const { command, operands, values, cluster, renderWithin, memoryMiB } = call;
+    const slow = renderWithin === undefined ? [] : [AbortSignal.timeout(renderWithin)];
+    const scratch = cluster && (await mkdtemp(join(tmpdir(), 'fermata-')));
+    try {
+      const { context, ...access } =
+        cluster && scratch ? await accessTo(cluster, scratch) : { KUBECONFIG: '/dev/null' };
+      const flags: HelmCall['flags'] = { ...call.flags, 'kube-context': context, values: values && '-' };
+      const args = Object.entries(flags).flatMap(([name, value]) =>
+        [value ?? []].flat().map((one) => `--${name}=${String(one)}`),
+      );
+      // The line end matters: without one, Helm 4.2.0 drops input whose size is a multiple of its buffer.
+      const input = values ? `${toJson(values)}\n` : '';
+      const { ok, stdout, stderr } = await supervise(
+        [this.#program, command, ...args, '--', ...operands],
+        input,
+        { ...this.#environment(cluster !== undefined), ...access },
+        { signal: AbortSignal.any([call.signal, ...slow]), memoryMiB, scratch },
+      );
+      if (ok) return stdout;
+      call.signal.throwIfAborted();
+      if (slow[0]?.aborted)
+        throw new FermataError('helm', `it did not finish rendering in ${formatDuration(renderWithin ?? 0)}`);
+      throw errorOfHelm(errorIn(stderr));
+    } finally {
+      if (scratch) await rm(scratch, { recursive: true, force: true });
+    }
+  }
+
+  async package(folder: string, destination: string): Promise<void> {
+    const signal = AbortSignal.timeout(120_000);
+    await this.run({ command: 'package', flags: { destination }, operands: [folder], signal });
+  }
+
+  async #checkVersion(): Promise<void> {
+    const options = {
+      env: this.#environment(false),
+      extendEnv: false,
+      reject: false,
+      stdin: 'ignore',
+      timeout: 60_000,
+    } as const;
+    const { failed, stdout } = await execa(this.#program, ['version', '--short'], options);
+    if (failed) throw new FermataError('missing-tool', `${this.#program} cannot be run`, { hint: INSTALL });
+    if (!(Number(/^v?(\d+)\./.exec(stdout)?.[1]) >= 4)) {
+      throw new FermataError('missing-tool', `${this.#program} is ${stdout}, and Fermata needs Helm 4`, {
+        hint: INSTALL,
+      });
+    }
+  }
+
+  /** Credential plugins need the user's variables. Any `HELM_*` among them could point helm at another cluster. */
+  #environment(inherit: boolean): Environment {
+    const own = Object.entries(this.#env).filter(([name]) =>
+      inherit ? !/^(HELM|SOPS|FERMATA)_/.test(name) : name === 'PATH',
+    );
+    return {
+      ...Object.fromEntries(own),
+      HELM_CACHE_HOME: this.#home,
+      HELM_CONFIG_HOME: this.#home,
+      HELM_DATA_HOME: this.#home,
+      HELM_PLUGINS: join(this.#home, 'plugins'),
+      HELM_QPS: '100',
+      HELM_BURST_LIMIT: '300',
+      KUBECACHEDIR: join(this.#home, 'kube'),
+    };
+  }
+}
+
+/** The variables and the context by which helm finds the cluster and the release's history. */
+async function accessTo(
+  { endpoint, history }: NonNullable<HelmCall['cluster']>,
+  scratch: string,
+): Promise<Environment> {
+  const kubeconfig = await endpoint.kubeconfig();
+  const [own, records] = [join(scratch, 'kubeconfig'), join(scratch, 'history.json')];
+  await writeFile(records, toJson(history));
+  if ('text' in kubeconfig) await writeFile(own, kubeconfig.text, { mode: 0o600 });
+  const { path, context } = 'path' in kubeconfig ? kubeconfig : { path: own, context: undefined };
+  return { context, KUBECONFIG: path, HELM_DRIVER: 'memory', HELM_MEMORY_DRIVER_DATA: records };
+}
+
+function errorIn(stderr: string): string {
+  const start = stderr.search(/^Error: /m);
+  const said = (start < 0 ? stderr : stderr.slice(start + 'Error: '.length))
+    .replace(/\s*Use --debug flag.*/, '')
+    .trim();
+  if (/^(fatal error|runtime): .*(out of memory|cannot allocate)/m.test(said))
+    return 'helm ran out of memory';
+  return said.replace(/^(UPGRADE|INSTALLATION) FAILED: /, '') || 'helm was stopped before it finished';
+}

@@ -1,0 +1,110 @@
+import pRetry from 'p-retry';
+
+import type { PreparedChart } from '../charts/chart-store.ts';
+import { withObjects, type HelmRecord } from '../decide/helm-record.ts';
+import { FermataError } from '../errors.ts';
+import type { DesiredRelease } from '../fleet/desired-set.ts';
+import type { Patch } from '../fleet/documents.ts';
+import { millisecondsOf } from '../fleet/duration.ts';
+import type { KubeObject } from '../fleet/objects.ts';
+import { fromJson, isObject, type JsonObject } from '../json.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { objectsOf } from '../plan/manifest.ts';
+import { applyPatches } from '../plan/patches.ts';
+import type { HelmProgram } from './helm-program.ts';
+import { Interruption } from './interruption.ts';
+import { parseRecord } from './records.ts';
+
+/** All that decides what a release renders. */
+export interface Rendering {
+  readonly release: DesiredRelease;
+  readonly chart: PreparedChart;
+  readonly values: JsonObject;
+  readonly patches: readonly Patch[];
+  readonly action: 'install' | 'upgrade';
+  readonly revision: number;
+}
+
+/** A render gets the release's timeout, and no less than this. */
+const SHORTEST_RENDER = 30_000;
+
+/** Has Helm render for one cluster. Helm reads it for `lookup` and `.Capabilities`, and for nothing else. */
+export class HelmRenderer {
+  readonly #program: HelmProgram;
+  readonly #kube: KubeClient;
+  readonly #signal: AbortSignal;
+
+  constructor(program: HelmProgram, kube: KubeClient, signal: AbortSignal) {
+    this.#program = program;
+    this.#kube = kube;
+    this.#signal = signal;
+  }
+
+  /** The record that Helm would store, as it rendered it. */
+  async render({ release, chart, values, action, revision }: Rendering): Promise<HelmRecord> {
+    const { name, namespace, policy } = release;
+    // From the real history, Helm would refuse to render over a pending revision or an API that is no longer served.
+    const last = {
+      name,
+      namespace,
+      version: revision - 1,
+      info: { status: 'deployed' },
+      chart: { metadata: {} },
+    };
+    const flags = {
+      namespace,
+      'dry-run': 'server',
+      output: 'json',
+      'server-side': policy.serverSide,
+      'skip-crds': true,
+      'take-ownership': true,
+      'disable-openapi-validation': true,
+      ...(action === 'upgrade' && { 'reset-values': true }),
+    };
+    const signal = this.#signal;
+    const call = {
+      command: action,
+      flags,
+      operands: [name, chart.path],
+      values,
+      signal,
+      cluster: { endpoint: this.#kube.transport.endpoint, history: action === 'upgrade' ? [last] : [] },
+      renderWithin: Math.max(millisecondsOf(policy.timeout), SHORTEST_RENDER),
+    };
+    const printed = await pRetry(() => this.#program.run(call), {
+      retries: 2,
+      minTimeout: 500,
+      factor: 4,
+      signal,
+      shouldRetry: ({ error }) => error instanceof Interruption,
+    });
+    const json = printed.startsWith('{') ? fromJson(printed) : undefined;
+    if (!isObject(json)) throw new FermataError('helm', 'helm did not print the release as JSON');
+    return parseRecord(this.#kube, json, `${release.id} ${revision}`);
+  }
+
+  async patch(record: HelmRecord, { release, patches }: Rendering): Promise<HelmRecord> {
+    if (patches.length === 0) return record;
+    const { aliasesOf } = await this.#kube.discovery.catalog();
+    const before = [
+      ...record.documents.flatMap(({ objects }) => objects),
+      ...record.hooks.map(({ object }) => object),
+    ];
+    const after = await this.#kube.place(applyPatches(before, patches, aliasesOf), release.namespace);
+    const patched = new Map(before.map((object, index) => [object, after[index]]));
+    return withObjects(record, (object) => patched.get(object) ?? object);
+  }
+
+  /** The CRDs of the chart, and of the subcharts that the values enable. */
+  async crds({ release: { name, namespace, policy }, chart, values }: Rendering): Promise<KubeObject[]> {
+    if (chart.crdsPath === undefined || policy.crds === 'skip') return [];
+    const call = {
+      command: 'template',
+      flags: { namespace, 'include-crds': true },
+      values,
+      signal: this.#signal,
+    } as const;
+    const printed = await this.#program.run({ ...call, operands: [name, chart.crdsPath] });
+    return this.#kube.place(objectsOf(printed), namespace);
+  }
+}

@@ -1,0 +1,84 @@
+import {
+  isStatefulSet,
+  judgeDeletion,
+  rulesOfLeftover,
+  type Candidate,
+  type Cause,
+  type DeletionRules,
+} from '../decide/deletion.ts';
+import { isInstalled } from '../decide/history.ts';
+import { annotationOf, FLEET, hasKeepPolicy, SYSTEM_NAMESPACE } from '../decide/marks.ts';
+import { splitReleaseId } from '../fleet/desired-set.ts';
+import { CRD, kindDefinedBy } from '../fleet/kinds.ts';
+import { groupKind, idOfKey, keyOf, kindOf, nameOf, type KubeObject } from '../fleet/objects.ts';
+import { claimsOwnedBy } from '../kube/owned-claims.ts';
+import { keysOfRelease, type Observer } from './observer.ts';
+
+/** What goes together with a candidate, and so does not count as using it: a release, and objects by key. */
+export interface Leaving {
+  readonly release?: string;
+  readonly keys: ReadonlySet<string>;
+}
+
+/** Adds what else would be lost with an object. That takes many reads, so only if it could go otherwise. */
+export async function withDependents(
+  observer: Observer,
+  candidate: Candidate,
+  { cause, rules, leaving }: { cause: Cause; rules: DeletionRules; leaving: Leaving },
+): Promise<Candidate> {
+  const { object } = candidate;
+  observer.noticed([object]);
+  if (judgeDeletion(candidate, cause, rules).type !== 'delete') return candidate;
+  const ownsClaims = isStatefulSet(object) && (await claimsOwnedBy(observer.kube, object)).length > 0;
+  return { ...candidate, ownsClaims, usedBy: await userOf(observer, object, leaving, rules) };
+}
+
+/** Deleting a Namespace or CRD deletes all that it holds, and `allowDelete` speaks only for the one who names it. */
+async function userOf(
+  observer: Observer,
+  live: KubeObject,
+  leaving: Leaving,
+  { aliasesOf }: DeletionRules,
+): Promise<string | undefined> {
+  const { ledger, set, kube, records, unexecuted } = observer;
+  const isNamespace = kindOf(live) === 'Namespace';
+  if (!isNamespace && kindOf(live) !== CRD) return undefined;
+  const { name } = live.metadata;
+  const isInside = (key: string): boolean =>
+    isNamespace ? idOfKey(key).namespace === name : groupKind(idOfKey(key)) === kindDefinedBy(live);
+  if (isNamespace && name === SYSTEM_NAMESPACE) return 'Fermata itself';
+
+  const config = Object.entries(ledger.objects).find(([key]) => !leaving.keys.has(key) && isInside(key));
+  if (config) return config[1].entry;
+  const wanted = isNamespace ? set.releases.find((release) => release.namespace === name) : undefined;
+  if (wanted) return wanted.id;
+  for (const [id, history] of await records.histories()) {
+    if (
+      id === leaving.release ||
+      !isInstalled(history) ||
+      (unexecuted.releases.has(id) && !ledger.releases[id])
+    )
+      continue;
+    if (isNamespace && splitReleaseId(id).namespace === name) return id;
+    if ((await keysOfRelease(observer, id, history)).some(isInside)) return id;
+  }
+  const claims = isNamespace
+    ? await kube.list('PersistentVolumeClaim', { namespace: name, metadataOnly: true })
+    : [];
+  const isGoing = (object: KubeObject): boolean => {
+    const leftover = ledger.leftovers[keyOf(object)];
+    if (!leftover) return leaving.keys.has(keyOf(object));
+    const owner = { type: 'self', marked: true } as const;
+    return (
+      judgeDeletion({ object, owner }, { type: 'dropped' }, rulesOfLeftover(leftover, aliasesOf)).type ===
+      'delete'
+    );
+  };
+  const kept = claims.find(
+    (claim) =>
+      (hasKeepPolicy(claim) || annotationOf(claim, FLEET)) &&
+      !claim.metadata.deletionTimestamp &&
+      !isGoing(claim),
+  );
+  return kept && `the kept ${nameOf(kept)}`;
+}

@@ -1,0 +1,125 @@
+import pLimit from 'p-limit';
+
+import { remember } from '../collections.ts';
+import type { Taker } from '../decide/deletion.ts';
+import type { Removal } from '../decide/guards.ts';
+import { entryOf, isUnsettled, type Ledger } from '../decide/ledger.ts';
+import type { WantedObject } from '../decide/observations.ts';
+import type { DesiredItem, DesiredSet } from '../fleet/desired-set.ts';
+import { denotes, nameOf } from '../fleet/objects.ts';
+import { Interruption } from '../helm/interruption.ts';
+import { isOutage } from '../kube/api-error.ts';
+
+/**
+ * The keys of the objects that an item will have, or `unchanged` if it keeps what it has. It gives `atLeast`
+ * if it had to render without some of its values, and it may throw.
+ */
+export type Foresee = (
+  item: DesiredItem,
+) => Promise<readonly string[] | { atLeast: readonly string[] } | 'unchanged'>;
+
+/** `unknown` if the item cannot be rendered, and `unanswered` if the API server failed meanwhile. */
+type Forecast = Awaited<ReturnType<Foresee>> | 'unknown' | 'unanswered';
+
+function keysIn(wants: Forecast | undefined): readonly string[] {
+  if (typeof wants !== 'object') return [];
+  return 'atLeast' in wants ? wants.atLeast : wants;
+}
+
+/**
+ * What each release and config entry of a pass wants, so that an object can pass from one to another in
+ * either order. Nothing is rendered for this until something is about to be deleted or taken.
+ */
+export class Wants {
+  readonly #ledger: Ledger;
+  readonly #removals: ReadonlyMap<string, Removal>;
+  readonly #suspended: ReadonlySet<string>;
+  readonly #foresee: Foresee;
+  /** Those that may change in this pass. They stay listed once they have. */
+  readonly #changing: Map<string, DesiredItem>;
+  readonly #foreseen = new Map<string, Promise<Forecast>>();
+  readonly #rendering = pLimit(4);
+  readonly #stated = new Map<string, readonly string[]>();
+  readonly #reserved = new Map<string, string>();
+
+  constructor(
+    set: DesiredSet,
+    ledger: Ledger,
+    removals: ReadonlyMap<string, Removal>,
+    suspended: readonly string[],
+    foresee: Foresee,
+  ) {
+    this.#ledger = ledger;
+    this.#removals = removals;
+    this.#suspended = new Set([
+      ...suspended,
+      ...set.releases.flatMap(({ id, policy }) => (policy.suspend ? [id] : [])),
+    ]);
+    this.#foresee = foresee;
+    const isChanging = (item: DesiredItem): boolean => {
+      const entry = entryOf(ledger, item.id);
+      return !entry || isUnsettled(entry);
+    };
+    this.#changing = new Map(
+      [...set.configs, ...set.releases].filter(isChanging).map((item) => [item.id, item]),
+    );
+  }
+
+  /** Records an item's true objects, which replace any forecast. */
+  state(item: DesiredItem, keys: readonly string[]): void {
+    this.#stated.set(item.id, keys);
+    this.#changing.set(item.id, item);
+  }
+
+  /** Adds to an item's blocks. Two items may each find an object absent, and the first to pass its checks has it. */
+  reserve(id: string, wanted: readonly WantedObject[], blocks: readonly string[]): readonly string[] {
+    const entry = entryOf(this.#ledger, id);
+    const owned = wanted.flatMap(({ key, owner }) => (owner.type === 'other' ? [key] : []));
+    if (entry) entry.blockedOn = owned.length > 0 ? owned : undefined;
+    if (blocks.length > 0) return blocks;
+    for (const { key } of wanted) {
+      const by = this.#reserved.get(key) ?? id;
+      if (by !== id) return [`${nameOf(key)} is wanted by ${by} too. Remove it there, or here`];
+    }
+    for (const { key } of wanted) this.#reserved.set(key, id);
+    return [];
+  }
+
+  /** Who else wants an object that `giver` dropped in generation `since`. */
+  async takerOf(key: string, giver: string, since: number): Promise<Taker | undefined> {
+    const others = [...this.#changing.values()].filter((item) => item.id !== giver);
+    const wants = await Promise.all(others.map((item) => this.#wants(item)));
+    const taker = others.find((_, index) => keysIn(wants[index]).some((wanted) => denotes(wanted, key)));
+    if (taker) return { id: taker.id, certain: true };
+    const suspect = others.find(({ id }, index) => {
+      const [found, entry] = [wants[index], entryOf(this.#ledger, id)];
+      // Values that are only late must not hold a removal, so for that a partial render has to do.
+      const isPartial =
+        typeof found === 'object' && 'atLeast' in found && !entryOf(this.#ledger, giver)?.removal;
+      const isConnected = (entry?.changedIn ?? 0) >= since || entry?.blockedOn?.includes(key);
+      return found === 'unanswered' || ((found === 'unknown' || isPartial) && isConnected);
+    });
+    return suspect && { id: suspect.id, certain: false };
+  }
+
+  /** Whether one of the fleet's own items drops an object in this change. */
+  async isDroppedBy(owner: string, key: string): Promise<boolean> {
+    const entry = entryOf(this.#ledger, owner);
+    if (!entry || this.#ledger.objects[key]?.dropped) return true;
+    if (entry.removal) return !('engine' in entry) || this.#removals.get(owner)?.type === 'remove';
+    const item = this.#changing.get(owner);
+    const wants = item && !this.#suspended.has(owner) ? await this.#wants(item) : 'unchanged';
+    return Array.isArray(wants) && !keysIn(wants).some((wanted) => denotes(wanted, key));
+  }
+
+  async #wants(item: DesiredItem): Promise<Forecast> {
+    const foreseen =
+      this.#stated.get(item.id) ??
+      (await remember(this.#foreseen, item.id, () =>
+        this.#rendering(async () => this.#stated.get(item.id) ?? this.#foresee(item)).catch(
+          (error: unknown) => (error instanceof Interruption || isOutage(error) ? 'unanswered' : 'unknown'),
+        ),
+      ));
+    return this.#stated.get(item.id) ?? foreseen;
+  }
+}
