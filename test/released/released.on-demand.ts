@@ -1,0 +1,168 @@
+import { mkdtemp, rm, symlink } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { execa } from 'execa';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { startFlux } from '../e2e/flux/controllers.ts';
+import { HELM_RELEASE } from '../e2e/flux/stand-in.ts';
+import { startFermata } from '../e2e/harness/command.ts';
+import * as k from '../e2e/harness/objects.ts';
+import { AGENT_TOKEN, createWorld, type FleetState } from '../e2e/harness/world.ts';
+import { startChartRepository } from '../charts/chart-repository.ts';
+import { isWrite } from '../soak/api-faults.ts';
+import type { ProxiedRequest } from '../testbed/api-proxy.ts';
+import { eventually } from '../testbed/eventually.ts';
+import { one } from '../testbed/shared-clusters.ts';
+
+// The first release is built from this repository's history, and leaves clusters for today's code to go on from.
+
+const RELEASED = '530ebe7';
+let dist: string;
+let charts: Awaited<ReturnType<typeof startChartRepository>> | undefined;
+
+beforeAll(async () => {
+  const folder = await mkdtemp(join(tmpdir(), 'fermata-released-'));
+  await execa('git', ['archive', RELEASED]).pipe('tar', ['--extract'], { cwd: folder });
+  await symlink(resolve('node_modules'), join(folder, 'node_modules'));
+  await execa(resolve('node_modules/.bin/tsx'), ['scripts/build.ts'], { cwd: folder });
+  dist = join(folder, 'dist');
+  const stopFlux = await startFlux(one);
+  return async () =>
+    void (await Promise.all([stopFlux?.(), charts?.close(), rm(folder, { recursive: true })]));
+});
+
+describe.each(['helm', 'flux'])('a cluster that the first release left under the %s engine', (engine) => {
+  async function world() {
+    const w = await createWorld('push', { helmMayWrite: true });
+    await w.commit({});
+    if (!charts) await (charts = await startChartRepository()).publish(join(w.repo.dir, 'charts/raw'));
+    const { url } = charts;
+    const app = (objects: object[], more: object = {}): FleetState => ({
+      cluster: { engine },
+      fleet: { registries: [{ url, plainHttp: true }] },
+      releases: [w.release('app', objects, { chart: { repo: url, name: 'raw', version: '1.0.0' }, ...more })],
+    });
+    const startOld = async (state: FleetState) => {
+      await w.commit(state);
+      return startFermata(['apply', '--output', 'json'], w.env, w.repo.dir, dist);
+    };
+    async function killOld(
+      state: FleetState,
+      moment: (request: ProxiedRequest) => boolean | Promise<boolean>,
+    ) {
+      let isReached = false;
+      const stop = w.proxy.intercept(async (request) =>
+        ((await moment(request)) && (isReached = true)) || isReached ? 'hang' : undefined,
+      );
+      const pass = await startOld(state);
+      await eventually(() => isReached, { timeout: 90_000 });
+      pass.kill();
+      await pass.done;
+      await w.expireLease();
+      stop();
+    }
+    const old = async (state: FleetState) => w.resultOf(await (await startOld(state)).done).item('app');
+    expect((await old(app([k.configMap('map'), k.claim('data')]))).state).toBe('ready');
+    expect((await w.ledger()).version).toBe(1);
+    return { w, app, old, killOld, base: [k.configMap('map'), k.claim('data')] };
+  }
+
+  test('ready: nothing is written, and the next change is one upgrade', async () => {
+    const { w, app } = await world();
+    w.proxy.clear();
+    expect([(await w.status()).item('app').state, (await w.sweep('--exit-code')).code, w.writes()]).toEqual([
+      'ready',
+      0,
+      [],
+    ]);
+    await w.converge(app([k.configMap('map', { key: 'new' })]));
+    expect([await w.revisions('app'), (await w.ledger()).version]).toEqual([['superseded', 'deployed'], 2]);
+    await w.uids('PersistentVolumeClaim/data');
+  });
+
+  test('failed: its tries count on, and a stalled one stays stalled', async () => {
+    const { w, app, old, base } = await world();
+    const failing = app([...base, k.job('fails', 'crash')]);
+    for (const tried of ['once', '2 times']) expect((await old(failing)).reason).toContain(`Tried ${tried}`);
+    expect((await w.apply()).item('app')).toMatchObject({ state: 'stalled', action: 'rollback' });
+    expect([(await w.apply()).item('app').state, (await w.revisions('app')).length]).toEqual(['stalled', 7]);
+  });
+
+  test('suspended: it stays so, and resuming it makes no revision', async () => {
+    const { w, app, old, base } = await world();
+    await startFermata(['suspend', `${w.ns}/app`], w.env, w.repo.dir, dist).done;
+    await old(app(base, { suspend: true }));
+    expect((await w.converge(app(base))).item('app').suspension.by).toBe('person');
+    await w.fermata('resume', `${w.ns}/app`);
+    expect([(await w.converge()).item('app').state, await w.revisions('app')]).toEqual([
+      'ready',
+      ['deployed'],
+    ]);
+  });
+
+  test('pending: the same revision is finished, and its hook does not run again', async () => {
+    const { w, app, killOld, base } = await world();
+    const slow = app([...base, k.gated(k.deployment('web'), 'go'), k.hook(k.job('migrate'), 'pre-upgrade')]);
+    await killOld(slow, async () => (await w.get('Deployment', 'web')) !== undefined);
+    const uids = await w.uids('Job/migrate');
+    await w.plant(k.configMap('go'));
+    await w.converge();
+    expect([await w.revisions('app'), await w.uids('Job/migrate')]).toEqual([
+      ['superseded', 'deployed'],
+      uids,
+    ]);
+  });
+
+  test('half uninstalled: the uninstall is finished, and the claim kept', async () => {
+    const { w, killOld } = await world();
+    await killOld(
+      { cluster: { engine } },
+      ({ method, path }) => method === 'DELETE' && path.endsWith('/map'),
+    );
+    expect((await w.converge()).item('app').action).toBe('uninstall');
+    expect([await w.revisions('app'), await w.get('ConfigMap', 'map')]).toEqual([[], undefined]);
+    if (engine === 'flux') expect(await w.get(HELM_RELEASE, 'app')).toBeUndefined();
+    await w.uids('PersistentVolumeClaim/data');
+  });
+
+  test.each([0, 1])(
+    'half adopted, after %s writes: the object is adopted in one revision, and kept',
+    async (spared) => {
+      const { w, app, killOld, base } = await world();
+      await w.plant(k.configMap('theirs'));
+      const uids = await w.uids('ConfigMap/theirs');
+      let writes = 0;
+      await killOld(
+        app([...base, k.configMap('theirs')], { adopt: ['cm/theirs'] }),
+        (sent) => isWrite(sent) && sent.path.endsWith('/theirs') && writes++ >= spared,
+      );
+      await w.converge();
+      expect(await w.revisions('app')).toEqual(['superseded', 'deployed']);
+      await w.converge({ cluster: { engine } });
+      expect(await w.uids('ConfigMap/theirs')).toEqual(uids);
+    },
+  );
+});
+
+test("the first release's agent works with today's hub, and today's agent goes on from it", async () => {
+  const w = await createWorld('pull', { helmMayWrite: true });
+  for (const value of ['one', 'two']) {
+    await w.commit({
+      manifests: { c: [k.configMap('c', { value })] },
+      config: [w.entry('c')],
+      releases: [w.release('app', [k.configMap('app', { value })])],
+    });
+    const hub = await w.serve();
+    await hub.push();
+    const agent = ['agent', '--hub', hub.url, '--cluster', 'one', '--once'];
+    const { code, stderr } = await startFermata(
+      agent,
+      { ...w.env, FERMATA_AGENT_TOKEN: AGENT_TOKEN },
+      w.repo.dir,
+      dist,
+    ).done;
+    expect([code, (await w.get('ConfigMap', 'app')).data.value], stderr).toEqual([0, value]);
+  }
+  await w.converge();
+  expect(await w.revisions('app')).toEqual(['superseded', 'deployed']);
+});
