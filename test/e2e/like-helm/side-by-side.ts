@@ -172,7 +172,7 @@ export async function compareWithHelm({ chartAt, serverSide = true, wait = true 
     const steps = proxy.writes().flatMap(({ method, path, body, status = 0 }) => {
       const sent =
         method === 'POST'
-          ? /"name":"([^"]+)"/.exec(body.replace(/.*?"metadata"/, ''))?.[1]
+          ? /"name":"([^"]+)"/.exec(body.slice(body.indexOf('"metadata"')))?.[1]
           : path.split('/').at(-1);
       const resource = path.split('/').at(method === 'POST' ? -1 : -2) ?? '';
       const object = [...known.values()].find(
