@@ -53,8 +53,12 @@ function changeFinding({ object, comparison, toReplace }: WantedObject, rules: R
   }
   if (comparison?.type === 'invalid')
     return [{ type: 'block', text: `${name} is invalid: ${comparison.detail}` }];
-  if (comparison?.type === 'unchecked')
-    return [{ type: 'unchecked', text: `${name} is unchecked: ${comparison.detail}` }];
+  if (comparison?.type === 'unchecked') {
+    const text = comparison.lacksNamespace
+      ? `what goes into Namespace/${idOf(object).namespace} is unchecked, since that does not exist yet`
+      : `${name} is unchecked: ${comparison.detail}`;
+    return [{ type: 'unchecked', text }];
+  }
   if (comparison?.type !== 'unserved') return [];
   const fix = 'Correct the apiVersion, or name the release that brings its CRD in dependsOn or after';
   return [

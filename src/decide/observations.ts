@@ -31,7 +31,7 @@ export type Rejection =
   /** `contended` means valid, but for a port or address that another Service holds. */
   | { readonly type: 'invalid'; readonly detail: string; readonly contended: boolean }
   /** Says nothing about the object itself: a quota, a missing neighbour, a webhook that is down. */
-  | { readonly type: 'unchecked'; readonly detail: string };
+  | { readonly type: 'unchecked'; readonly detail: string; readonly lacksNamespace?: boolean };
 
 /** What a dry run of writing an object showed. */
 export type Comparison =

@@ -73,7 +73,7 @@ export function decideWrites(
   });
   return {
     blocks: findings.flatMap(({ type, text }) => (type === 'block' ? [text] : [])),
-    notes: findings.flatMap(({ type, text }) => (type === 'block' ? [] : (text ?? []))),
+    notes: [...new Set(findings.flatMap(({ type, text }) => (type === 'block' ? [] : (text ?? []))))],
     recreated: findings.flatMap((finding) => (finding.type === 'recreate' ? [finding.deletion.object] : [])),
     takeovers,
     preamble,

@@ -36,13 +36,14 @@ export function isNotFound(error: unknown): boolean {
   return isStatus(error, 404) && error.reason === 'NotFound';
 }
 
+/** Server-side apply answers with a 500 to an object that it cannot read or merge, and so does a full range of ports. */
+const REFUSAL =
+  /^failed to (create typed|convert|merge|prune|compare)|webhook|too large|larger than max|range is full/;
+
 /** The server could not do its work, which says nothing about the request. A webhook's failure may. */
 export function isOutage(error: unknown): boolean {
   if (!(error instanceof ApiError)) return hasCode(error, 'unreachable');
-  return (
-    error.status === 429 ||
-    (error.status >= 500 && !/webhook|failed to create typed|request is too large/.test(error.message))
-  );
+  return error.status === 429 || (error.status >= 500 && !REFUSAL.test(error.message));
 }
 
 /** The result, or nothing if the server answered with one of the statuses. */

@@ -6,6 +6,13 @@ import type { ApiError, Cause } from './api-error.ts';
 const IMMUTABLE =
   /immutable|updates to statefulset spec for fields other than|may not change once set|cannot change roleRef|updates to \w+ are forbidden|pod updates may not (change|add or remove)|may not be changed|cannot be (changed|modified)|can not be less than/i;
 
+const UNREADABLE =
+  /failed to (create typed patch|convert new) object|cannot be handled as a|strict decoding error|error decoding/;
+const PREAMBLE =
+  /^failed to (create typed patch|convert new) object \([^)]*\)( to proper version)?: (unable to convert unstructured object to [^:]*: )?/;
+/** A refusal may quote a whole pod template before it gives the reason. */
+const LONG_VALUE = /^Invalid value: .{200,}["}]: (?=[^"]*$)/s;
+
 /** A message quotes the value, which could hold any of those words. */
 function isImmutable({ message }: Cause): boolean {
   return IMMUTABLE.test(message.replace(/"(?:[^"\\]|\\.)*"/g, '""'));
@@ -25,11 +32,9 @@ export function classify(error: ApiError, object: KubeObject): Rejection {
   if (immutable.length > 0)
     return { type: 'immutable', fields: [...new Set(immutable.map((cause) => cause.field))] };
 
-  const isUnreadable =
-    /failed to create typed patch object|cannot be handled as a|strict decoding error|error decoding/.test(
-      error.message,
-    );
-  if (error.status !== 422 && !isUnreadable) return { type: 'unchecked', detail };
+  if (error.status === 404 && /^namespaces "[^"]*" not found$/.test(error.message))
+    return { type: 'unchecked', detail, lacksNamespace: true };
+  if (error.status !== 422 && !UNREADABLE.test(error.message)) return { type: 'unchecked', detail };
   return { type: 'invalid', detail, contended: error.causes.length > 0 && error.causes.every(isContended) };
 }
 
@@ -47,8 +52,8 @@ export function describeRefusal(error: ApiError, object: KubeObject): string {
         : '';
     return `the API server refuses ${nameOf(object)}${where} (${error.reason || error.status})${advice}`;
   }
-  if (error.causes.length === 0 || error.status !== 422) {
-    return error.message.replace(/^failed to create typed patch object \([^)]*\): /, '');
-  }
-  return error.causes.map(({ field, message }) => (field ? `${field}: ${message}` : message)).join('; ');
+  if (error.causes.length === 0 || error.status !== 422) return error.message.replace(PREAMBLE, '');
+  return error.causes
+    .map(({ field, message }) => [field, message.replace(LONG_VALUE, '')].filter(Boolean).join(': '))
+    .join('; ');
 }

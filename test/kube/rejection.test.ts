@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 
 import { classify, describeRefusal } from '../../src/kube/rejection.ts';
-import { ApiError } from '../../src/kube/api-error.ts';
+import { ApiError, isOutage } from '../../src/kube/api-error.ts';
 import { deployment, objectOf } from './objects.ts';
 
 const invalid = (...causes: [field: string, message: string][]) =>
@@ -88,6 +88,19 @@ describe('any other refusal', () => {
       ),
       wrong,
     ],
+    [
+      'a quantity is mistyped',
+      refused(
+        500,
+        'failed to convert new object (apps/web; apps/v1, Kind=Deployment) to proper version: unable to convert unstructured object to apps/v1, Kind=Deployment: quantities must match',
+      ),
+      { ...wrong, detail: 'quantities must match' },
+    ],
+    [
+      'a long value is quoted',
+      invalid(['spec.template', `Invalid value: {"spec":"${'x'.repeat(3000)}"}: it is wrong`]),
+      { ...wrong, detail: 'spec.template: it is wrong' },
+    ],
     ['a node port is taken', invalid(['spec.ports[0].nodePort', PORT]), { ...wrong, contended: true }],
     [
       'a node port is taken, and a value is wrong',
@@ -126,6 +139,19 @@ describe('any other refusal', () => {
   ])('%s', (_, error, rejection) => {
     expect(classify(error, deployment())).toMatchObject(rejection);
   });
+});
+
+it.each([
+  [500, 'etcdserver: request timed out', true],
+  [503, 'the server is currently unable to handle the request', true],
+  [429, 'Too many requests', true],
+  [500, UNTYPED, false],
+  [500, 'failed to convert new object (a/b; /v1, Kind=Secret) to proper version: illegal base64 data', false],
+  [500, 'failed to prune fields: failed add back owned items', false],
+  [500, 'etcdserver: request is too large', false],
+  [500, 'Internal error occurred: failed to allocate a nodePort: range is full', false],
+])('%s, %s, is an outage: %s', (status, message, expected) => {
+  expect(isOutage(refused(status, message))).toBe(expected);
 });
 
 describe('a refused Secret is described without its values', () => {
