@@ -74,6 +74,7 @@ export function decideHooks(subject: Subject, situation: HookEvent): Decision {
         index,
         write: { object: foldStringData(object), writer: subject.writer, previous: [] },
         replaces: replaces && isStranger ? ruling?.deletion : replaces,
+        isLeftOver: occupant !== undefined && !replaces,
         started: phase === 'Running' ? startOf(hook) : undefined,
         ifItFails: [...under('hook-failed'), ...succeeded],
       });

@@ -18,6 +18,8 @@ export interface HookRun {
   readonly index: number;
   readonly write: Write;
   readonly replaces: Deletion | undefined;
+  /** Its object exists, and no delete policy clears it away first. */
+  readonly isLeftOver: boolean;
   /** When an earlier pass started it. It is then only waited for. */
   readonly started: number | undefined;
   readonly ifItFails: readonly Deletion[];

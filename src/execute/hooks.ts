@@ -9,6 +9,9 @@ import { remove } from './delete.ts';
 import { editRecord } from './records.ts';
 import { Failure, type Run } from './run.ts';
 
+const LEFT_OVER =
+  '. It exists already: delete it, or add before-hook-creation to its helm.sh/hook-delete-policy';
+
 /**
  * Runs the hooks of one event, one at a time. Helm's record says that a hook is running before its object is
  * made, so a later pass knows which to wait for. `since` is when the event began.
@@ -23,7 +26,7 @@ export async function runHooks(run: Run, operation: OperationOf<'run-hooks'>, si
     );
 
   for (const hook of runs) {
-    const { index, write, replaces, ifItFails } = hook;
+    const { index, write, replaces, isLeftOver, ifItFails } = hook;
     const begun = await alreadyMade(run, revision, hook);
     if (!begun && replaces) await remove(run, replaces, true);
     const started = (begun && hook.started) ?? Math.max(run.now(), since);
@@ -34,7 +37,7 @@ export async function runHooks(run: Run, operation: OperationOf<'run-hooks'>, si
       trouble = await applyAll(run, [write]).then(
         () => undefined,
         (error: unknown) => {
-          if (error instanceof Failure) return error.message;
+          if (error instanceof Failure) return error.message + (isLeftOver ? LEFT_OVER : '');
           throw error;
         },
       );

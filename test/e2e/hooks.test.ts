@@ -126,3 +126,46 @@ test('a pre-delete hook that fails is named, with the way past it', async () => 
   await one.helm(/run helm (.*)\.$/.exec(reason)?.[1].split(' ') ?? []);
   expect((await w.converge()).item('app').state).toBe('removed');
 });
+
+test('a hook that the API server cannot read fails its revision, which is rolled back', async () => {
+  const w = await createWorld();
+  await w.converge({ releases: [w.release('app', [k.configMap('map')])] });
+  const mistyped = k.hook(k.object('v1', 'Secret', 'login', { data: { p: 'hunter2!' } }), 'post-upgrade');
+
+  const { item } = await w.apply({ releases: [w.release('app', [k.configMap('map'), mistyped])] });
+
+  expect(item('app')).toMatchObject({ action: 'rollback', reason: expect.stringContaining('in base64') });
+  expect(await w.revisions('app')).toEqual(['superseded', 'failed', 'deployed']);
+});
+
+test('a Job that an earlier run left in the way is named, with the way past it', async () => {
+  const w = await createWorld();
+  const app = (image: string) => {
+    const annotations = { 'helm.sh/hook-delete-policy': 'hook-failed' };
+    const job = k.hook(k.job('migrate', image, { metadata: { annotations } }), 'pre-install,pre-upgrade');
+    return { releases: [w.release('app', [job])] };
+  };
+  await w.converge(app('task:1'));
+
+  const { reason } = (await w.apply(app('task:2'))).item('app');
+
+  expect(reason).toMatch(
+    /spec.template: field is immutable. It exists already: delete it, or add before-hook/,
+  );
+});
+
+test.each([
+  ['a hook', (job: object) => k.hook(job, 'pre-install')],
+  ['an object of the release', (job: object) => job],
+])('a suspended Job that is %s is waited for', async (_, as) => {
+  const w = await createWorld();
+  const job = as(k.job('queued', 'task:1', { spec: { suspend: true } }));
+
+  const { item } = await w.apply({ releases: [w.release('app', [job], { timeout: '2s' })] });
+
+  expect(item('app')).toMatchObject({
+    state: 'failed',
+    chart: 'raw 1.0.0',
+    reason: expect.stringContaining('it is suspended'),
+  });
+});
