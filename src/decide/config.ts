@@ -49,6 +49,7 @@ export function decidePrune(
 ): Prune {
   const deletions: Deletion[] = [];
   const notes: string[] = [];
+  const losses: string[] = [];
   const holds = new Map<string, string>();
   for (const { key, candidate, rules } of dropped) {
     const ruling = candidate && judgeDeletion(candidate, { type: 'dropped' }, rules);
@@ -63,8 +64,13 @@ export function decidePrune(
     else if (removal.type === 'forget') notes.push(`keeps ${name}: the entry has onRemove: keep`);
     else if (ruling.type === 'used') holds.set(key, `${ruling.by} still uses ${name}`);
     else notes.push(...describeStay(key, ruling));
-    if (ruling.type === 'delete' && removal.type === 'remove') deletions.push(ruling.deletion);
+    if (ruling.type !== 'delete' || removal.type !== 'remove') continue;
+    deletions.push(ruling.deletion);
+    losses.push(
+      `deletes ${name}`,
+      ...(candidate.claimsInside ?? []).map((claim) => `deletes ${claim}, with its namespace`),
+    );
   }
-  notes.push(...deletions.map(({ object }) => `deletes ${nameOf(object)}`));
+  notes.push(...losses);
   return { operations: deleteInStages(deletions, wait), notes, holds };
 }

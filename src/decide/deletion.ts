@@ -26,6 +26,8 @@ export interface Candidate {
   readonly taker?: Taker | undefined;
   /** For a Namespace or CRD: who has something in it. */
   readonly usedBy?: string | undefined;
+  /** For a Namespace: the claims that would go with it. */
+  readonly claimsInside?: readonly string[] | undefined;
   /** For a StatefulSet: a claim names it as its owner, whatever its retention policy says by now. */
   readonly ownsClaims?: boolean | undefined;
 }

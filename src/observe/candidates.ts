@@ -30,17 +30,16 @@ export async function withDependents(
   observer.noticed([object]);
   if (judgeDeletion(candidate, cause, rules).type !== 'delete') return candidate;
   const ownsClaims = isStatefulSet(object) && (await claimsOwnedBy(observer.kube, object)).length > 0;
-  return { ...candidate, ownsClaims, usedBy: await userOf(observer, object, leaving, rules) };
+  const isNamespace = kindOf(object) === 'Namespace';
+  const claims = isNamespace ? await claimsStayingIn(observer, object.metadata.name, leaving, rules) : [];
+  const kept = claims.find((claim) => hasKeepPolicy(claim) || annotationOf(claim, FLEET));
+  const usedBy = (await userOf(observer, object, leaving)) ?? (kept && `the kept ${nameOf(kept)}`);
+  return { ...candidate, ownsClaims, usedBy, claimsInside: claims.map(nameOf) };
 }
 
 /** Deleting a Namespace or CRD deletes all that it holds, and `allowDelete` speaks only for the one who names it. */
-async function userOf(
-  observer: Observer,
-  live: KubeObject,
-  leaving: Leaving,
-  { aliasesOf }: DeletionRules,
-): Promise<string | undefined> {
-  const { ledger, set, kube, records, unexecuted } = observer;
+async function userOf(observer: Observer, live: KubeObject, leaving: Leaving): Promise<string | undefined> {
+  const { ledger, set, records, unexecuted } = observer;
   const isNamespace = kindOf(live) === 'Namespace';
   if (!isNamespace && kindOf(live) !== CRD) return undefined;
   const { name } = live.metadata;
@@ -62,9 +61,16 @@ async function userOf(
     if (isNamespace && splitReleaseId(id).namespace === name) return id;
     if ((await keysOfRelease(observer, id, history)).some(isInside)) return id;
   }
-  const claims = isNamespace
-    ? await kube.list('PersistentVolumeClaim', { namespace: name, metadataOnly: true })
-    : [];
+  return undefined;
+}
+
+/** The claims in a Namespace that are not on their way out by themselves. */
+async function claimsStayingIn(
+  { kube, ledger }: Observer,
+  namespace: string,
+  leaving: Leaving,
+  { aliasesOf }: DeletionRules,
+): Promise<KubeObject[]> {
   const isGoing = (object: KubeObject): boolean => {
     const leftover = ledger.leftovers[keyOf(object)];
     if (!leftover) return leaving.keys.has(keyOf(object));
@@ -74,11 +80,6 @@ async function userOf(
       'delete'
     );
   };
-  const kept = claims.find(
-    (claim) =>
-      (hasKeepPolicy(claim) || annotationOf(claim, FLEET)) &&
-      !claim.metadata.deletionTimestamp &&
-      !isGoing(claim),
-  );
-  return kept && `the kept ${nameOf(kept)}`;
+  const claims = await kube.list('PersistentVolumeClaim', { namespace, metadataOnly: true });
+  return claims.filter((claim) => !claim.metadata.deletionTimestamp && !isGoing(claim));
 }

@@ -86,6 +86,7 @@ export async function beginPass(beginning: Beginning): Promise<Pass> {
   };
   const writers = {
     execute: createExecutor(kube, flux, waits),
+    announce: (id: string, activity: string) => results.say(id, activity),
     saveLedger: store.save,
     clearSuspension: (id: string) => suspensions.clear(id),
   };

@@ -7,6 +7,7 @@ import type { Observer } from '../observe/observer.ts';
 /** What a real pass has, and a dry run lacks. */
 export interface Writers {
   readonly execute: Executor;
+  readonly announce: (id: string, activity: string) => void;
   readonly saveLedger: () => Promise<void>;
   readonly clearSuspension: (id: string) => Promise<void>;
 }
@@ -30,6 +31,11 @@ export class Effects {
 
   get areReal(): boolean {
     return this.#writers !== undefined;
+  }
+
+  /** Says what is about to be done, unless it is not going to be. */
+  announce(id: string, activity: string): void {
+    this.#writers?.announce(id, activity);
   }
 
   async perform(task: Task, operations: readonly Operation[]): Promise<void> {

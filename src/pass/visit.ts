@@ -32,7 +32,7 @@ export async function visit(
         ? entry.chart
         : undefined;
   const revision =
-    release && pass.effects.areReal
+    release && pass.effects.areReal && outcome.state !== 'overridden'
       ? revisionOf(release.state)
       : pass.atStart.histories.get(id)?.at(-1)?.number;
   const { item, sum } = pass.results.add(

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { one } from '../testbed/shared-clusters.ts';
 import * as k from './harness/objects.ts';
 import { createWorld, documents } from './harness/world.ts';
 
@@ -31,12 +32,17 @@ test('plan --live reports each kind of finding, and writes nothing', async () =>
       w.release('giver'),
       w.release('taker', [k.configMap('moving'), k.configMap('named')], { adopt: ['cm/named'] }),
       w.release('grabber', [k.configMap('unnamed'), k.service('Not_Valid')]),
+      w.release('mistyped', [k.object('v1', 'ResourceQuota', 'q', { spec: { hard: { memory: '1GB' } } })]),
+      w.release(
+        'elsewhere',
+        ['a', 'b'].map((name) => k.configMap(name, {}, { metadata: { namespace: `${w.ns}-new` } })),
+      ),
       w.release('waiting', [], { requires: ['Secret/licence'] }),
     ],
   });
   w.proxy.clear();
 
-  const { code, json } = await w.fermata('plan', '--live', '--output', 'json');
+  const { code, json, stderr } = await w.fermata('plan', '--live', '--output', 'json');
 
   const said = (name: string) => {
     const { warnings, notes } = json.changes.find(({ id }: any) => id === `${w.ns}/${name}`);
@@ -58,7 +64,30 @@ test('plan --live reports each kind of finding, and writes nothing', async () =>
   expect(json.changes.find(({ id }: any) => id.endsWith('/fed')).objects[0].fields).toEqual([
     { path: 'data.colour', before: 'red', after: 'blue' },
   ]);
+  expect(json.changes.find(({ id }: any) => id.endsWith('/redone')).objects[0].fields).toEqual([
+    { path: 'spec.selector.matchLabels.app', before: 'redone', after: 'new' },
+    { path: 'spec.template.metadata.labels.app', before: 'redone', after: 'new' },
+  ]);
+  expect(said('mistyped')).toMatch(/^stop: ResourceQuota\/q is invalid: quantities must match/);
+  expect(said('elsewhere')).toMatch(
+    /^what goes into Namespace\/\S+-new is unchecked, since that does not exist yet$/,
+  );
+  expect(stderr).not.toMatch(/installing|upgrading|applying/);
   expect(w.proxy.writes()).toEqual([]);
+});
+
+test('plan --live names each claim that would go with a namespace', async () => {
+  const w = await createWorld();
+  const namespace = `${w.ns}-data`;
+  const objects = [k.object('v1', 'Namespace', namespace), k.claim('own')];
+  await w.converge({ releases: [w.release('app', objects, { allowDelete: ['Namespace'] })] });
+  await one.apply(k.merge(k.claim('by-hand'), { metadata: { namespace } }));
+  await w.commit({});
+
+  const { stdout } = await w.fermata('plan', '--live');
+
+  expect(stdout).toContain(`deletes PersistentVolumeClaim/${namespace}/by-hand, with its namespace`);
+  expect(stdout.match(/keeps PersistentVolumeClaim/g)).toHaveLength(1);
 });
 
 test('plan --live on an untouched cluster plans the bootstrap, and finds nothing to do after it', async () => {

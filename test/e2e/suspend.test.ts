@@ -19,6 +19,7 @@ test('a rollback by hand stays, and is reported, until resume or new inputs', as
     reason: 'revision 3 was made by hand',
   });
   const swept = await w.sweep();
+  expect(swept.item('app').revision).toBe(3);
   expect([swept.code, swept.item('app').state, await valueIn(w)]).toEqual([0, 'overridden', 'one']);
 
   await w.fermata('resume', `${w.ns}/app`);

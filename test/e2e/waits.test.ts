@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { API_FAULTS } from '../soak/api-faults.ts';
 import { eventually } from '../testbed/eventually.ts';
 import * as k from './harness/objects.ts';
 import { AGENT_TOKEN, createWorld, type World } from './harness/world.ts';
@@ -37,6 +38,25 @@ async function killWhen(w: World, moment: () => Promise<unknown>) {
 }
 
 describe('a pass that is killed', () => {
+  test('is said to go on, beside the error of new inputs, by a plan and by a pass that cannot finish it', async () => {
+    const w = await installed();
+    await w.commit({ releases: [slow(w, [k.hook(k.job('after'), 'post-upgrade')])] });
+    await killWhen(w, () => isWaiting(w));
+    await w.commit({ releases: [app(w, 'app:3', ['{{ fail "broken" }}'])] });
+    expect((await w.fermata('plan', '--live')).stdout).toContain(
+      'revision 2, of earlier inputs, would go on',
+    );
+    await w.plant(k.configMap('go'));
+    w.proxy.intercept(({ method, path }) =>
+      method === 'PATCH' && path.endsWith('/after') ? API_FAULTS['500']() : undefined,
+    );
+
+    expect((await w.apply()).item('app')).toMatchObject({
+      reason: expect.stringContaining('broken'),
+      notes: [expect.stringMatching(/^revision 2, of earlier inputs, failed: .*not counted as a try/)],
+    });
+  });
+
   test('while it waits is finished by the next, in the same revision, and no hook runs twice', async () => {
     const w = await installed();
     const random = k.configMap('random', { value: '{{ randAlpha 9 }}' });

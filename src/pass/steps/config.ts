@@ -61,7 +61,7 @@ export async function visitConfig(
       });
   };
   const done = { action: writes ? 'apply' : undefined, notes: decision.notes, diffs } as const;
-  pass.results.say(id, `${writes ? 'applying, and ' : ''}waiting until it is ready`);
+  effects.announce(id, `${writes ? 'applying, and ' : ''}waiting until it is ready`);
   try {
     const task = { id, timeout: policy.timeout, progress: { phase: 'wait', since }, onApplied } as const;
     await effects.perform(task, [...decision.preamble, ...decision.operations, ...decision.wait]);

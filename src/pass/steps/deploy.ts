@@ -124,7 +124,7 @@ export async function deploy(
   });
   if (isTakeover) entry.isTakeoverPending = true;
   entry.hasNoSecrets &&= !usesSecrets(release);
-  pass.results.say(id, action === 'install' ? 'installing' : 'upgrading');
+  effects.announce(id, action === 'install' ? 'installing' : 'upgrading');
   return conclude(pass, release, entry, async () => {
     await carryOut(pass, subject, entry, decision);
     return { state: 'ready', action, notes: [...notes, ...decision.notes], diffs };

@@ -5,8 +5,11 @@ import type { Outcome } from '../../decide/outcome.ts';
 import type { Attempt } from '../../decide/states.ts';
 import { explain, FermataError, hasCode } from '../../errors.ts';
 import { Paused } from '../../execute/waits.ts';
+import type { KubeObject } from '../../fleet/objects.ts';
 import { isOutage } from '../../kube/api-error.ts';
 import { describeChanges, HIDDEN } from '../../plan/diff-objects.ts';
+import { contains, diffFields, type FieldChange } from '../../plan/field-diff.ts';
+import { foldStringData } from '../../plan/manifest.ts';
 import type { ObjectDiff } from '../../plan/plan.ts';
 import { quoted } from '../../redactor.ts';
 import type { Obstacle } from '../walk-graph.ts';
@@ -42,6 +45,11 @@ export function failed(attempt: Attempt, more: Partial<Outcome> = {}): Outcome {
   return { state: isExhausted(attempt) ? 'stalled' : 'failed', reason, ...more };
 }
 
+/** No dry run gives the object after a recreate, so the server's defaults are left out of its diff. */
+function statedChanges(live: KubeObject, object: KubeObject): FieldChange[] {
+  return diffFields(live, foldStringData(object)).filter(({ before, after }) => !contains(before, after));
+}
+
 /** Today's secrets are known and yesterday's are not, so a live value is shown only if no secret went into it. */
 export function diffsOf(
   hasNoSecrets: boolean | undefined,
@@ -53,6 +61,8 @@ export function diffsOf(
       side === 'before' && !hasNoSecrets ? HIDDEN : hide(text);
     const written = wanted.flatMap(({ key, object, live, comparison }): ObjectDiff[] => {
       if (!live) return [{ key, change: 'added', fields: [] }];
+      if (comparison?.type === 'immutable')
+        return [describeChanges(object, statedChanges(live, object), { censor })];
       return comparison?.type === 'differs' ? [describeChanges(object, comparison.changes, { censor })] : [];
     });
     const dropped = [...rulings].flatMap(([key, ruling]): ObjectDiff[] => {

@@ -68,7 +68,7 @@ export async function pruneConfig(
   // If the entry comes back to git half-way, all of it must be applied again.
   if (entry.removal && keys.length > 0) transition(entry, { type: 'doubted' });
   if (operations.length > 0) {
-    pass.results.say(id, 'pruning');
+    effects.announce(id, 'pruning');
     await effects.saveLedger();
     await effects.perform({ id, timeout: entry.timeout }, operations);
   }
@@ -145,7 +145,9 @@ export async function settleLeftovers(
       candidate: await withDependents(observer, known, { cause, rules, leaving: { keys: new Set() } }),
     });
   }
-  const { operations, notes, holds } = decidePrune(dropped, { type: 'remove', approved: true }, false);
+  const { operations, holds, ...prune } = decidePrune(dropped, { type: 'remove', approved: true }, false);
+  const said = new Set(pass.results.items.flatMap((item) => item.notes ?? []));
+  const notes = prune.notes.filter((note) => !said.has(note));
   await pass.effects.perform({ id: CLEANUP, timeout: '' }, operations);
   for (const { key } of dropped) if (!holds.has(key)) forget(leftovers, key);
 

@@ -57,10 +57,14 @@ export async function visitRelease(
   const outcome = await converge(pass, visit).catch(outcomeOfError);
   const isStillUnderway = isUnderway(entry.state) && entry.state.attempt.hash === before.attempt.hash;
   if (!isStillUnderway || outcome.state === 'pending') return outcome;
-  pass.results.say(id, `its new inputs are ${outcome.state}, so revision ${before.revision ?? 0} goes on`);
-  const earlier = await visit.finished();
-  if (earlier === outcome) return outcome;
-  const verdict = `revision ${before.revision ?? 0}, of earlier inputs, ${earlier.reason === undefined ? 'is deployed' : `failed: ${earlier.reason}`}`;
+  const revision = `revision ${before.revision ?? 0}`;
+  pass.effects.announce(id, `its new inputs are ${outcome.state}, so ${revision} goes on`);
+  const earlier = await visit.finished().catch(outcomeOfError);
+  const isAllSaid =
+    earlier === outcome || (earlier.reason !== undefined && earlier.reason === outcome.reason);
+  if (isAllSaid || earlier.state === 'pending') return earlier;
+  const success = pass.effects.areReal ? 'is deployed' : 'would go on';
+  const verdict = `${revision}, of earlier inputs, ${earlier.reason === undefined ? success : `failed: ${earlier.reason}`}`;
   return {
     ...outcome,
     action: earlier.action,

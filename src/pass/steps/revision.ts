@@ -113,7 +113,7 @@ export async function finish(pass: Pass, release: KnownRelease, entry: ReleaseEn
     if (entry.engine === 'flux' && state.type === 'deploying') {
       throw new Failure(textAt(record.json, 'info', 'description') ?? 'it failed');
     }
-    pass.results.say(id, `going on with revision ${revision}`);
+    pass.effects.announce(id, `going on with revision ${revision}`);
     const action = state.type === 'deploying' ? state.action : 'rollback';
     const history = (await currentHistory(observer, id)).filter(({ number }) => number < revision);
     const subject = await subjectOf(observer, release, writerOfRecord(record));
@@ -171,7 +171,7 @@ async function rollBack(
   const decision = decideRevision(subject, change, { stamp: { now, description: `Rollback to ${good}` } });
   if (decision.blocks.length > 0) return giveUp(decision.blocks.join('; '));
 
-  pass.results.say(id, `rolling back to revision ${good}`);
+  pass.effects.announce(id, `rolling back to revision ${good}`);
   transition(entry, { type: 'rollback-began', revision, at: now });
   return conclude(pass, release, entry, async () => {
     await carryOut(pass, subject, entry, decision);

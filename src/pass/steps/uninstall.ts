@@ -133,7 +133,7 @@ async function uninstall(pass: Pass, id: string, entry: ReleaseEntry, approved: 
     const decision = decideUninstall(subject, change, resumed);
     const restart = (): void =>
       transition(entry, { type: 'uninstall-began', revision, at: observer.kube.transport.now() });
-    pass.results.say(id, 'uninstalling');
+    effects.announce(id, 'uninstalling');
     if (!resumed) restart();
     await effects.saveLedger();
     await effects.tellFlux(id, 'flux-detach');
