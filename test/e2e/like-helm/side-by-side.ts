@@ -180,6 +180,8 @@ export async function compareWithHelm({ chartAt, serverSide = true, wait = true 
           metadata.name === sent && resource.startsWith(kind.toLowerCase().slice(0, -1)),
       );
       if (status >= 300 || !object?.metadata.annotations?.['helm.sh/hook']) return [];
+      // The cluster may be the first to delete such a Job, on either side.
+      if (method === 'DELETE' && object.spec?.ttlSecondsAfterFinished === 0) return [];
       return [`${method === 'DELETE' ? 'delete' : 'make'} ${nameOf(object)}`];
     });
     proxy.clear();
