@@ -1,6 +1,5 @@
 import http, { type Agent, type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
-import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 
 import pLimit from 'p-limit';
@@ -81,7 +80,7 @@ export class Transport {
     request.guard?.();
     try {
       const response = await this.#exchange(request, options);
-      const raw = await buffer(response);
+      const raw = Buffer.concat((await response.toArray()) as Buffer[]);
       const text = (response.headers['content-encoding'] === 'gzip' ? gunzipSync(raw) : raw).toString('utf8');
       const status = response.statusCode ?? 0;
       // A watch answers with one event to a line.
