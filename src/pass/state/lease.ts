@@ -49,13 +49,18 @@ export class Lease {
   static async acquire(kube: KubeClient, fleet: string, options: AcquireOptions): Promise<Lease> {
     const lease = new Lease(kube, fleet);
     lease.commit = options.commit;
+    let seen = { renewal: '', at: 0 };
     for (let reported = ''; ;) {
       const current = await lease.#read();
       const holder = textAt(current, 'spec', 'holderIdentity') ?? '';
-      const expires =
-        Date.parse(textAt(current, 'spec', 'renewTime') ?? '') +
-        (numberAt(current, 'spec', 'leaseDurationSeconds') ?? 0) * 1000;
-      if (holder === '' || holder === lease.holder || !(expires > kube.transport.now())) {
+      const renewTime = textAt(current, 'spec', 'renewTime') ?? '';
+      const duration = (numberAt(current, 'spec', 'leaseDurationSeconds') ?? 0) * 1000;
+      // Whatever time it states, it has run out once it was seen to go unrenewed for its duration.
+      if (seen.renewal !== `${holder} ${renewTime}`)
+        seen = { renewal: `${holder} ${renewTime}`, at: performance.now() };
+      const isHeld =
+        Date.parse(renewTime) + duration > kube.transport.now() && performance.now() - seen.at < duration;
+      if (holder === '' || holder === lease.holder || !isHeld) {
         lease.takenOver ||= holder !== '';
         lease.#object = current;
         if (await unless([409], lease.#write(lease.holder))) break;
