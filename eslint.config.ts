@@ -10,7 +10,7 @@ const ROWS = [
   ['hub', 'agent'],
   ['report', 'github'],
   ['pass', 'preview'],
-  ['observe', 'execute'],
+  ['observe', 'execute', 'lineage'],
   ['flux'],
   ['helm'],
   ['kube', 'charts', 'secrets', 'git'],

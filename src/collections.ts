@@ -47,3 +47,10 @@ export function lazy<V>(make: () => V): () => V {
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${amount} ${amount === 1 ? noun : plural}`;
 }
+
+/** `a, b, c and 97 more`. */
+export function someOf(names: readonly string[], shown = 3): string {
+  return names.length <= shown + 1
+    ? names.join(', ')
+    : `${names.slice(0, shown).join(', ')} and ${names.length - shown} more`;
+}

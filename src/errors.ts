@@ -1,3 +1,5 @@
+import { quoted, unquoted } from './redactor.ts';
+
 /** What went wrong, in a form that a program can branch on. */
 export type ErrorCode =
   | 'usage'
@@ -34,9 +36,12 @@ export interface ErrorDetails {
 export class FermataError extends Error {
   readonly code: ErrorCode;
   readonly hint: string | undefined;
+  /** The message, with what others said still marked as `quoted`. Only that can hold a secret. */
+  readonly quoting: string;
 
   constructor(code: ErrorCode, message: string, details: ErrorDetails = {}) {
-    super(message, { cause: details.cause });
+    super(unquoted(message), { cause: details.cause });
+    this.quoting = message;
     this.name = 'FermataError';
     this.code = code;
     this.hint = details.hint;
@@ -54,9 +59,14 @@ export function messageOf(error: unknown): string {
 
 /** The message and, if there is one, the fix. */
 export function explain(error: unknown): string {
-  const message = messageOf(error);
-  if (!(error instanceof FermataError) || error.hint === undefined) return message;
-  return `${message.replace(/[.\s]+$/, '')}. ${error.hint}`;
+  return unquoted(explainQuoting(error));
+}
+
+/** The same, for a redactor. An error that is not Fermata's is a quotation as a whole. */
+export function explainQuoting(error: unknown): string {
+  if (!(error instanceof FermataError)) return quoted(messageOf(error));
+  const { quoting, hint } = error;
+  return hint === undefined ? quoting : `${quoting.replace(/[.\s]+(\p{NChar}?)$/u, '$1')}. ${hint}`;
 }
 
 /** The `code` of a system error, such as `ENOENT`. */

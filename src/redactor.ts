@@ -10,12 +10,22 @@ const [OPEN, CLOSE] = ['\ufdd0', '\ufdd1'];
 
 /** Marks text that Fermata did not write, such as what Helm, the API server or a pod said. It may hold secrets. */
 export function quoted(text: string): string {
-  return OPEN + text.replaceAll(OPEN, '').replaceAll(CLOSE, '') + CLOSE;
+  return OPEN + unquoted(text) + CLOSE;
+}
+
+export function unquoted(text: string): string {
+  return text.replaceAll(OPEN, '').replaceAll(CLOSE, '');
 }
 
 /** Learns secret values as they are read, and takes them out of any text that is about to be shown or stored. */
 export class Redactor {
   readonly #forms = new Set<string>();
+  readonly #names = new Set<string>();
+
+  /** Names are no secret, so one stays readable in a quotation even if a Secret holds it, or a part of it. */
+  spare(names: Iterable<string>): void {
+    for (const name of names) this.#names.add(name);
+  }
 
   /** Learns every string and number inside `value`, in each form in which a chart or an error may quote it. */
   learn(value: unknown): void {
@@ -26,6 +36,10 @@ export class Redactor {
     }
   }
 
+  isSecret(text: string): boolean {
+    return this.#forms.has(text);
+  }
+
   holdsSecret(text: string): boolean {
     return [...this.#forms].some((form) => text.includes(form));
   }
@@ -33,16 +47,23 @@ export class Redactor {
   /** Redacts what is `quoted` in a text, and leaves Fermata's own words around it. */
   redactQuoted(text: string): string {
     return text.replace(new RegExp(`${OPEN}([^${CLOSE}]*)${CLOSE}?`, 'g'), (_, said: string) =>
-      this.redact(said),
+      this.redact(said, this.#names),
     );
   }
 
   /** Overlapping secrets are hidden as one stretch, so that no part of either is left. */
-  redact(text: string): string {
+  redact(text: string, names: ReadonlySet<string> = new Set()): string {
     const hidden = new Uint8Array(text.length);
+    // A pod's name begins with that of its workload.
+    const spared = [...text.matchAll(/[a-z0-9][-a-z0-9.]*/g)].flatMap(({ 0: word, index }) =>
+      [...word.matchAll(/[-.]|$/g)].flatMap(({ index: length }) =>
+        names.has(word.slice(0, length)) ? [{ from: index, to: index + length }] : [],
+      ),
+    );
     for (const form of this.#forms) {
       for (let at = text.indexOf(form); at >= 0; at = text.indexOf(form, at + 1)) {
-        hidden.fill(1, at, at + form.length);
+        const end = at + form.length;
+        if (!spared.some(({ from, to }) => from <= at && end <= to)) hidden.fill(1, at, end);
       }
     }
     let result = '';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { Redactor } from '../src/redactor.ts';
+import { quoted as quote, Redactor } from '../src/redactor.ts';
 
 const base64 = (text: string) => Buffer.from(text).toString('base64');
 function redacted(secret: unknown, text: string) {
@@ -26,6 +26,23 @@ it.each<[string, unknown, string]>([
   ['overlapping itself', 'abab', 'ababab'],
 ])('hides a secret %s', (_, secret, quoted) => {
   expect(redacted(secret, `got ${quoted}, and ${quoted}`)).toBe('got [redacted], and [redacted]');
+});
+
+it.each([
+  ["Fermata's own words", `grafana is not ready: ${quote('no')}`, 'grafana is not ready: no'],
+  ['a name in a quotation', quote('services "grafana-web" not found'), 'services "grafana-web" not found'],
+  ["a pod's name", quote('pod grafana-web-5d9 is ready'), 'pod grafana-web-5d9 is [redacted]'],
+  [
+    'nothing that is no name',
+    quote('user grafana, or my-grafana-web'),
+    'user [redacted], or my-[redacted]-web',
+  ],
+  ['no secret that only begins with a name', quote('grafana-web-s3cret'), '[redacted]'],
+])('spares %s', (_, text, shown) => {
+  const redactor = new Redactor();
+  redactor.learn(['grafana', 'ready', 'grafana-web-s3cret']);
+  redactor.spare(['grafana-web']);
+  expect(redactor.redactQuoted(text)).toBe(shown);
 });
 
 it('leaves keys, booleans and very short values alone', () => {

@@ -42,7 +42,7 @@ jobs:
         id: plan
         env:
           BASE: ${{ github.event.merge_group.base_sha || 'HEAD^1' }}
-        # 0 is no change, 3 is changes, and 2 is an invalid repository, which is explained in the plan.
+        # 0 is no change, and 3 is changes. The plan explains 1, which will not go through, and 2, which is invalid.
         run: |
           code=0
           fermata plan --base "$BASE" --ref HEAD --output markdown --exit-code > "$RUNNER_TEMP/plan.md" || code=$?

@@ -1,5 +1,6 @@
-import { sleep } from '../async.ts';
+import { poll, sleep } from '../async.ts';
 import type { PassEvent, PassResult } from '../decide/outcome.ts';
+import type { Mark } from '../decide/trace.ts';
 import { explain } from '../errors.ts';
 import { KubeClient } from '../kube/client.ts';
 import type { Endpoint } from '../kube/endpoint.ts';
@@ -11,7 +12,7 @@ import type { Toolbox } from '../pass/toolbox.ts';
 import { logEvents, logResult } from '../report/pass-log.ts';
 import type { HubClient } from './hub-client.ts';
 import type { HubSource } from './hub-source.ts';
-import { LARGEST_REPORT, type AgentReport, type Index } from './protocol.ts';
+import { FEATURES, LARGEST_REPORT, type AgentReport, type Index } from './protocol.ts';
 import { afterFailure, afterPass, dueWork, pauseBefore, START, type Pace } from './rhythm.ts';
 
 export interface Agent {
@@ -31,6 +32,7 @@ export interface AgentPass {
 
 /** A fix may be on its way, so a pass that waits asks the hub at least this often. */
 const POLL_WHILE_WAITING = 5000;
+const VERDICT_WAIT = 10_000;
 const CACHE_BYTES = 256 * 1024 * 1024;
 
 /** The same pass as everywhere else, with the hub in place of git. */
@@ -42,11 +44,14 @@ export async function passOnce(
 ): Promise<AgentPass> {
   const { source, tools, signal, pace } = agent;
   let current: { index: Index; digest?: string } = { index: first };
+  let loaded = source.loaded(first);
   const load = async (): Promise<Loaded> => {
     current = await source.index();
     polled = { at: Date.now(), digest: current.digest };
-    return source.loaded(current.index);
+    return (loaded = source.loaded(current.index));
   };
+  let marks: Mark[] | undefined;
+  const onMarks = (left: Mark[]): void => void (marks = left);
   const origin = (): Promise<Index['origin']> => Promise.resolve(current.index.origin);
   let polled = { at: Date.now(), digest: current.digest };
   const hasNewerCommit = async (): Promise<boolean> => {
@@ -56,7 +61,7 @@ export async function passOnce(
   };
   const kube = new KubeClient(new Transport(agent.endpoint));
   try {
-    const request = { kube, load, hasNewerCommit, origin, tools, signal, onEvent, sweep };
+    const request = { kube, load, hasNewerCommit, origin, tools, signal, onEvent, onMarks, sweep };
     let passed = await runPass({ ...request, target: first.set, commit: first.commit });
     while (passed.status === 'continue' && (await hasNewerCommit().catch(() => false))) {
       const { index, digest } = (current = await source.index());
@@ -69,14 +74,52 @@ export async function passOnce(
     await Promise.all([source.trim(current.index), tools.charts.trim(CACHE_BYTES)]);
     return {
       digest: current.digest,
-      report: { version: 1, result, sweep, nextWithin: pace.sweep, capabilities },
+      report: {
+        version: 1,
+        result,
+        sweep,
+        nextWithin: pace.sweep,
+        capabilities,
+        agent: { features: FEATURES, marks },
+        needsVerdict: loaded.lineage.lacksVerdict || undefined,
+      },
     };
   } finally {
     kube.transport.close();
   }
 }
 
-export function sendReport({ client }: Agent, report: AgentReport): Promise<void> {
+/** For an agent that runs once. If a removal lacked its verdict, the report brings that within moments. */
+export async function passAndReport(
+  agent: Agent,
+  first: Index,
+  sweep: boolean,
+  onEvent: (event: PassEvent) => void,
+): Promise<{ result: PassResult; delivered: Promise<void> }> {
+  const pass = await passOnce(agent, first, sweep, onEvent);
+  let { report } = pass;
+  let delivered = sendReport(agent, report);
+  try {
+    await delivered;
+    if (report.needsVerdict && first.verdicts) {
+      const limits = { until: Date.now() + VERDICT_WAIT, signal: agent.signal };
+      const { index, digest } = await poll(
+        () => agent.source.index(),
+        (next) => next.digest !== pass.digest,
+        limits,
+      );
+      if (digest !== pass.digest) {
+        ({ report } = await passOnce(agent, index, sweep, onEvent));
+        await (delivered = sendReport(agent, report));
+      }
+    }
+  } catch {
+    // The pass has its result all the same. The caller learns from `delivered` whether the hub has it too.
+  }
+  return { result: report.result, delivered };
+}
+
+function sendReport({ client }: Agent, report: AgentReport): Promise<void> {
   const fits = Buffer.byteLength(JSON.stringify(report)) <= LARGEST_REPORT / 2;
   return client.post(
     `/clusters/${report.result.cluster}/report`,

@@ -2,7 +2,7 @@ import pRetry from 'p-retry';
 
 import { FermataError, messageOf } from '../errors.ts';
 import { sha256, textAt, toJson } from '../json.ts';
-import { API } from './protocol.ts';
+import { API, FEATURES, FEATURES_HEADER } from './protocol.ts';
 
 export interface Download {
   readonly body: Buffer;
@@ -73,7 +73,11 @@ export class HubClient {
     const attempt = async (): Promise<{ response: Response; body: Buffer }> => {
       const response = await fetch(`${this.#base}${path}`, {
         ...init,
-        headers: { ...init.headers, authorization: `Bearer ${this.#token}` },
+        headers: {
+          ...init.headers,
+          [FEATURES_HEADER]: FEATURES.join(),
+          authorization: `Bearer ${this.#token}`,
+        },
         redirect: 'manual',
         signal: AbortSignal.any([this.#signal, AbortSignal.timeout(TIMEOUT)]),
       }).catch((error: unknown) => this.#unreachable(error));

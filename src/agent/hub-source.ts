@@ -10,6 +10,7 @@ import type { Loaded } from '../pass/run-pass.ts';
 import { openRecord } from '../versioned.ts';
 import { unpackBundle, type Bundle } from './bundles.ts';
 import type { Download, HubClient } from './hub-client.ts';
+import { IndexLineage } from './index-lineage.ts';
 import { INDEX_FORMAT, unpackScope, type Index } from './protocol.ts';
 
 /** A cluster's desired set as the hub publishes it. A bundle is fetched only when the pass asks for its content. */
@@ -35,7 +36,7 @@ export class HubSource {
     return { index, digest: download.digest };
   }
 
-  loaded(index: Index): Loaded {
+  loaded(index: Index): Loaded & { readonly lineage: IndexLineage } {
     const fetched = new Map<string, Promise<Bundle>>();
     const open = async <T extends Bundle['type']>(
       type: T,
@@ -57,7 +58,7 @@ export class HubSource {
           ? Promise.reject(new FermataError('hub', "the hub's index lacks the cluster's variables"))
           : Promise.resolve(unpackScope(index.scope)),
     };
-    return { desired: { set: index.set, content }, commit: index.commit };
+    return { desired: { set: index.set, content }, commit: index.commit, lineage: new IndexLineage(index) };
   }
 
   /** Removes the cached bundles that the index no longer names. */

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 
 import { capabilitiesSchema, passResultSchema } from '../decide/outcome.ts';
+import { markSchema, relationSchema, traceSchema } from '../decide/trace.ts';
 import { desiredSetSchema } from '../fleet/desired-set.ts';
 import type { Scope } from '../fleet/substitution.ts';
 import { fromJson, toJson } from '../json.ts';
@@ -15,10 +16,26 @@ export const LARGEST_REPORT = 2 * 1024 * 1024;
 
 export const address = z.string().regex(/^[0-9a-f]{64}$/);
 
+/** An agent names its features in this header, and in its reports. The first release's has none. */
+export const FEATURES_HEADER = 'fermata-features';
+/** It removes nothing without the hub's verdict, and knows every guard. */
+export const VERDICTS = 'verdicts';
+export const FEATURES = [VERDICTS];
+
+/** What git shows of the things that a cluster had at one mark, and that the index no longer lists. */
+const verdictsSchema = relationSchema.extend({
+  traces: z.array(z.object({ id: z.string(), entry: z.string().optional(), trace: traceSchema })),
+});
+export type Verdicts = z.output<typeof verdictsSchema>;
+
 export const indexSchema = z.object({
-  version: z.literal(1),
-  /** The first commit that had this desired set. */
+  /** 2 if the first release's agent would misread it. Both have the same fields. */
+  version: z.literal([1, 2]),
+  /** The first commit that had this desired set and these verdicts, and its time. */
   commit: z.string(),
+  time: z.number().optional(),
+  /** By the commit of each mark that the hub knows the cluster to have. */
+  verdicts: z.record(z.string(), verdictsSchema).optional(),
   set: desiredSetSchema,
   /** For the Flux engine: where the cluster can fetch local charts. */
   origin: z.object({ url: z.string().optional(), root: z.string() }).optional(),
@@ -31,13 +48,20 @@ export type Index = z.output<typeof indexSchema>;
 
 export const INDEX_FORMAT: Format<Index> = {
   name: "the hub's index",
-  version: 1,
+  version: 2,
   schema: indexSchema,
   recovery: 'Check what stands between the agent and the hub. Nothing is changed meanwhile.',
 };
 
 export const packScope = (scope: Scope): string => toJson(scope);
 export const unpackScope = (text: string): Scope => fromJson(text) as unknown as Scope;
+
+export const agentFactsSchema = z.object({
+  features: z.array(z.string().max(100)).max(100),
+  /** The distinct marks in its ledger. Absent if the pass did not get to read that. */
+  marks: z.array(markSchema).max(1000).optional(),
+});
+export type AgentFacts = z.output<typeof agentFactsSchema>;
 
 const reportSchema = z.object({
   version: z.literal(1),
@@ -50,6 +74,9 @@ const reportSchema = z.object({
     .max(31 * 24 * 3_600_000)
     .optional(),
   capabilities: capabilitiesSchema.optional(),
+  agent: agentFactsSchema.optional(),
+  /** A removal waits for a verdict that the index lacks. */
+  needsVerdict: z.boolean().optional(),
 });
 export type AgentReport = z.output<typeof reportSchema>;
 

@@ -1,5 +1,6 @@
 import { tmpdir } from 'node:os';
 
+import { someOf } from '../collections.ts';
 import { variable } from '../environment.ts';
 import { FermataError } from '../errors.ts';
 import type { Desired } from '../fleet/desired-set.ts';
@@ -11,7 +12,6 @@ import { suggest } from '../fleet/suggest.ts';
 import { Checkout } from '../git/checkout.ts';
 import { openRepository } from '../git/open-repository.ts';
 import type { Repository, Snapshot } from '../git/repository.ts';
-import { someOf } from '../report/terminal.ts';
 import type { Host, Output } from './console.ts';
 
 /** The flags that every command on a fleet takes. */

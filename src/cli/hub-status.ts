@@ -8,9 +8,13 @@ import { openRecord, type Format } from '../versioned.ts';
 import type { Host } from './console.ts';
 
 const optional = z.string().optional();
-const cluster = passResultSchema
-  .pick({ cluster: true, commit: true, digest: true, items: true })
-  .extend({ labels: z.record(z.string(), z.string()), error: optional, note: optional });
+const cluster = passResultSchema.pick({ cluster: true, commit: true, digest: true, items: true }).extend({
+  labels: z.record(z.string(), z.string()),
+  error: optional,
+  note: optional,
+  lastSeen: optional,
+  stale: z.boolean().optional(),
+});
 
 const STATUS_FORMAT: Format<FleetStatus> = {
   name: "the hub's status",

@@ -5,6 +5,9 @@ import { reportProblems, type Refusal, type ReportedProblem } from '../fleet/pro
 import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
 import type { Repository } from '../git/repository.ts';
 import { Connector } from '../kube/connect.ts';
+import { Commits } from '../lineage/commits.ts';
+import { GitLineage } from '../lineage/git-lineage.ts';
+import { Past } from '../lineage/past.ts';
 import type { PassMode } from '../pass/begin-pass.ts';
 import { FROZEN, runPass, type Loaded } from '../pass/run-pass.ts';
 import { folderSecrets } from '../secrets/folder-secrets.ts';
@@ -31,6 +34,7 @@ export async function runPasses(
   const tools = toolsFor(env);
   const connector = new Connector(env, folderSecrets(env));
   const origin: Repository['whereabouts'] = () => repository.whereabouts();
+  const past = await Past.of(repository, new Commits(repository), commit, fleet);
   const refusals: Refusal[] = [];
 
   const pass = async (cluster: Cluster, onEvent: (event: PassEvent) => void): Promise<PassResult> => {
@@ -52,9 +56,8 @@ export async function runPasses(
       if (desired.set.suspend) return without('skipped', FROZEN);
       if (cluster.connection.agent)
         return without('skipped', 'it is in pull mode, so its agent applies what the hub publishes');
-      const isOlderThan = async (other: string): Promise<boolean> =>
-        commit !== undefined && repository.mayBeAncestor(commit, other);
-      const load = (): Promise<Loaded> => Promise.resolve({ desired, commit, isOlderThan });
+      const lineage = new GitLineage(past, cluster, resolution.listing);
+      const load = (): Promise<Loaded> => Promise.resolve({ desired, commit, lineage });
       const request = { ...mode, target: desired.set, commit, load, origin, tools, signal, onEvent };
       return await connector.using(desired.set, (kube) =>
         runPass({ ...request, kube, listsOperations: true }),

@@ -1,13 +1,15 @@
+import { someOf } from '../collections.ts';
 import type { Policy } from '../fleet/desired-set.ts';
 import { isKeptKind } from '../fleet/kinds.ts';
-import { covers, parseObjectRef, type AliasesOf } from '../fleet/object-ref.ts';
-import { idOf, kindOf, nameOf, type KubeObject } from '../fleet/objects.ts';
+import { covers, parseObjectRef, usualAliases, type AliasesOf } from '../fleet/object-ref.ts';
+import { idOf, idOfKey, kindOf, nameOf, type KubeObject } from '../fleet/objects.ts';
 import { sameJson, textAt, valueAt } from '../json.ts';
 import { isHook } from '../plan/manifest.ts';
-import { hasKeepPolicy, isAdopted } from './marks.ts';
+import { annotationOf, hasKeepPolicy, isAdopted, LET_GO } from './marks.ts';
 import type { Owner } from './ownership.ts';
 
-// The deletion policy. Every path on which a user's object could go asks `judgeDeletion`, and so do plans.
+// The second half of the deletion policy, after the guards. Every path on which a user's object could go asks
+// `judgeDeletion`, and so do plans.
 
 /** A release or config entry that renders an object which another one drops. */
 export interface Taker {
@@ -30,6 +32,8 @@ export interface Candidate {
   readonly claimsInside?: readonly string[] | undefined;
   /** For a StatefulSet: a claim names it as its owner, whatever its retention policy says by now. */
   readonly ownsClaims?: boolean | undefined;
+  /** For any other: the keys of the objects of kept kinds that the garbage collector would take with it. */
+  readonly owns?: readonly string[] | undefined;
 }
 
 export type Cause =
@@ -55,15 +59,20 @@ export interface Deletion {
 export type Ruling =
   /** `wasKept`: only a line in git lets it go. */
   | { readonly type: 'delete'; readonly deletion: Deletion; readonly wasKept: boolean }
-  /** It stays until the release or config entry names it in each of these fields. */
-  | { readonly type: 'kept'; readonly lacks: readonly ('recreate' | 'allowDelete')[] }
+  /** It stays until the release or config entry names it in each field of `lacks`, and `owned` in `allowDelete`. */
+  | {
+      readonly type: 'kept';
+      readonly lacks: readonly ('recreate' | 'allowDelete')[];
+      readonly owned: readonly string[];
+    }
   | { readonly type: 'unowned' }
+  | { readonly type: 'let-go' }
   | { readonly type: 'foreign' | 'used'; readonly by: string }
   | { readonly type: 'wanted'; readonly taker: Taker };
 
 /** May this object go, and if not, why. */
 export function judgeDeletion(candidate: Candidate, cause: Cause, rules: DeletionRules): Ruling {
-  const { object, owner, taker, usedBy } = candidate;
+  const { object, owner, taker, usedBy, owns = [] } = candidate;
   const names = (list: readonly string[], id = idOf(object)): boolean => covers(list, id, rules.aliasesOf);
   const { allowDelete, adopt, recreate } = rules.policy;
 
@@ -73,19 +82,22 @@ export function judgeDeletion(candidate: Candidate, cause: Cause, rules: Deletio
   // On what a hook left, Helm's keep policy is often there only to say that an uninstall leaves it.
   const annotated = candidate.annotatedKeep === true || hasKeepPolicy(object);
   const isMarkedKept = !(cause.type === 'hook' && isHook(object)) && (adopted ? !isNamed : annotated);
-  const wasKept = isKeptKind(idOf(object)) || isMarkedKept;
+  const isKept = isKeptKind(idOf(object)) || isMarkedKept;
   const lacks = [
     ...(cause.type === 'recreate' && !names(recreate) ? (['recreate'] as const) : []),
-    ...(wasKept && !names(allowDelete) ? (['allowDelete'] as const) : []),
+    ...(isKept && !names(allowDelete) ? (['allowDelete'] as const) : []),
   ];
+  const owned = owns.filter((key) => !names(allowDelete, idOfKey(key)));
+  const kept = lacks.length + owned.length > 0 ? ({ type: 'kept', lacks, owned } as const) : undefined;
 
   // A hook that would replace a kept object is skipped whoever has it, where another's object would block.
-  if (cause.type === 'hook' && lacks.length > 0) return { type: 'kept', lacks };
+  if (cause.type === 'hook' && kept) return kept;
   if (owner.type === 'other') return { type: 'foreign', by: owner.name };
   const isOurs = owner.type === 'self' && (owner.marked || cause.type !== 'dropped');
   if (!isOurs && (cause.type === 'dropped' || !names(adopt))) return { type: 'unowned' };
   if (taker) return { type: 'wanted', taker };
-  if (lacks.length > 0) return { type: 'kept', lacks };
+  if (cause.type === 'dropped' && annotationOf(object, LET_GO) !== undefined) return { type: 'let-go' };
+  if (kept) return kept;
   if (usedBy !== undefined) return { type: 'used', by: usedBy };
 
   const anyClaim = { group: '', kind: 'PersistentVolumeClaim', namespace: '', name: '' };
@@ -100,7 +112,21 @@ export function judgeDeletion(candidate: Candidate, cause: Cause, rules: Deletio
     sameJson(selectorOf(object), selectorOf(cause.replacement))
   )
     leaves = 'pods';
-  return { type: 'delete', deletion: { object, leaves } as Deletion, wasKept };
+  return { type: 'delete', deletion: { object, leaves } as Deletion, wasKept: isKept || owns.length > 0 };
+}
+
+/** Whether a dropped object would go, as far as its key shows. The guards count by this. */
+export function wouldDelete(dropped: {
+  id: string;
+  allowDelete: string[];
+  adopted?: boolean | undefined;
+}): boolean {
+  const { group, kind, namespace, name } = idOfKey(dropped.id);
+  const object = { apiVersion: group ? `${group}/v1` : 'v1', kind, metadata: { namespace, name } };
+  const candidate = { object, owner: { type: 'self', marked: true }, adopted: dropped.adopted } as const;
+  return (
+    judgeDeletion(candidate, { type: 'dropped' }, rulesOfLeftover(dropped, usualAliases)).type === 'delete'
+  );
 }
 
 /** A leftover outlives its release's entry, so it has the rules with it. */
@@ -120,9 +146,14 @@ export function describeRecreate(object: KubeObject, fields: readonly string[], 
     return `recreates ${name} (${changed})${caveat}`;
   }
   if (ruling.type === 'used') return `${name} cannot be recreated: ${ruling.by} would lose what it has in it`;
-  const lacks = ruling.type === 'kept' ? ruling.lacks : [];
-  const lines = lacks.map((list) => `${list}: [${object.kind}/${object.metadata.name}]`).join(' and ');
-  const loss = isKeptKind(idOf(object)) || lacks.includes('allowDelete') ? ', and lose what it holds' : '';
+  const { lacks, owned } = ruling.type === 'kept' ? ruling : { lacks: [] as string[], owned: [] };
+  const own = `${object.kind}/${object.metadata.name}`;
+  const losses = [...(lacks.includes('allowDelete') ? [own] : []), ...owned.map(nameOf)];
+  const lines = [
+    ...(lacks.includes('recreate') ? [`recreate: [${own}]`] : []),
+    ...(losses.length > 0 ? [`allowDelete: [${losses.join(', ')}]`] : []),
+  ].join(' and ');
+  const loss = isKeptKind(idOf(object)) || losses.length > 0 ? ', and lose what it holds' : '';
   return `${name}: ${changed} cannot be changed. To delete it and make it again${loss}, add ${lines}`;
 }
 
@@ -135,7 +166,11 @@ export function describeStay(key: string, ruling: Ruling): string[] {
         ? [`keeps the claims of ${name}, which allowDelete does not name`]
         : [];
     case 'kept':
-      return [`keeps ${name}, which allowDelete does not name`];
+      return ruling.owned.length > 0
+        ? [`keeps ${name}: it owns ${someOf(ruling.owned.map(nameOf))}, which allowDelete does not name`]
+        : [`keeps ${name}, which allowDelete does not name`];
+    case 'let-go':
+      return [`leaves ${name}, which was let go earlier`];
     case 'wanted': {
       const { id, certain } = ruling.taker;
       return [`leaves ${name} ${certain ? `to ${id}` : `until it is known whether ${id} wants it`}`];

@@ -1,3 +1,5 @@
+import { isKeptKind } from '../fleet/kinds.ts';
+import { idOf } from '../fleet/objects.ts';
 import { describeStay, judgeDeletion, type Deletion, type Ruling } from './deletion.ts';
 import type { Ledger } from './ledger.ts';
 import { hasKeepPolicy, isKept } from './marks.ts';
@@ -54,13 +56,22 @@ export function decideDrops(subject: Subject, dropping: Dropping): Drops {
     // An upgrade reads the live annotation, and an uninstall the stored one.
     const helmKeeps = action === 'uninstall' ? candidate.annotatedKeep === true : hasKeepPolicy(object);
     const isAnothers = ruling?.type === 'foreign' || ruling?.type === 'wanted';
-    const helmWouldDelete = helmMayDelete && !helmKeeps && (ruling?.type !== 'delete' || isPrecious);
+    // An uninstall has no rollback, and must not end before an object that may need its operator has gone.
+    const goesNow =
+      ruling?.type === 'delete' && (!ruling.wasKept || (action === 'uninstall' && !isKeptKind(idOf(object))));
+    const helmWouldDelete = helmMayDelete && !helmKeeps && !goesNow;
     const unlisted = !isServed || isAnothers || helmWouldDelete || (taken && !stays);
     if (unlisted && isServed) unlist.push(key);
     if (ruling) rulings.set(key, ruling);
-    if (ruling?.type === 'foreign' || ruling?.type === 'unowned' || (stays && isServed)) continue;
+    if (
+      ruling?.type === 'foreign' ||
+      ruling?.type === 'unowned' ||
+      ruling?.type === 'let-go' ||
+      (stays && isServed)
+    )
+      continue;
 
-    if (ruling?.type === 'delete' && !ruling.wasKept) {
+    if (goesNow) {
       if (helmMayDelete && ruling.deletion.leaves === 'claims')
         preamble.push({ type: 'keep-claims', live: object });
       if (!byFlux) deletions.push(ruling.deletion);

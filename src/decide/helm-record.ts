@@ -45,6 +45,14 @@ export function objectsIn({ documents }: HelmRecord): Map<string, KubeObject> {
   );
 }
 
+/** As `name version`. */
+export function chartOf({ json }: HelmRecord): string {
+  return ['name', 'version']
+    .map((field) => textAt(json, 'chart', 'metadata', field))
+    .join(' ')
+    .trim();
+}
+
 /** The record with its objects, hooks included, as `change` gives them. What does not change keeps its text. */
 export function withObjects(record: HelmRecord, change: (object: KubeObject) => KubeObject): HelmRecord {
   const isChanged = (object: KubeObject): boolean => !sameJson(change(object), object);

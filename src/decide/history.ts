@@ -1,3 +1,5 @@
+import { LET_GO } from './marks.ts';
+
 /** What the labels of one of Helm's records say. */
 export interface Revision {
   readonly number: number;
@@ -25,6 +27,11 @@ export const STARTED_LABEL = 'fermata/started';
 
 export function isInstalled(history: History): boolean {
   return history.length > 0 && history.at(-1)?.status !== 'uninstalled';
+}
+
+/** By that fleet, or by any. */
+export function isLetGo(history: History, fleet?: string): boolean {
+  return history.some(({ labels = {} }) => LET_GO in labels && labels[LET_GO] === (fleet ?? labels[LET_GO]));
 }
 
 /** Helm is working on it, or was killed while it did. */

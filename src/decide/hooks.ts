@@ -99,8 +99,13 @@ function refusal(
 ): { text: string; blocking: boolean } {
   const name = nameOf(hook);
   const by = 'by' in ruling ? ruling.by : '';
+  const owned = 'owned' in ruling ? ruling.owned.map(nameOf).join(', ') : '';
   const [why, fix] = {
-    kept: ['allowDelete does not name', `To lose what it holds, add allowDelete: [${name}]`],
+    kept: [
+      owned ? `owns ${owned}` : 'allowDelete does not name',
+      `To lose what it holds, add allowDelete: [${owned || name}]`,
+    ],
+    'let-go': ['was let go', 'Remove it there, or here'],
     unowned: ['has no owner', `To let it, add adopt: [${name}]`],
     used: [`${by} still uses`, 'Move that out first'],
     foreign: [`belongs to ${by}`, 'Remove it there, or here'],

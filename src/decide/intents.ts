@@ -3,6 +3,7 @@ import { keyOf } from '../fleet/objects.ts';
 import { entryOf, forget, isUnsettled, type Ledger } from './ledger.ts';
 import { isAdopted, isKept } from './marks.ts';
 import type { Subject, WantedObject } from './observations.ts';
+import { relisted, type Lister } from './relist.ts';
 import { transition } from './states.ts';
 import type { Takeover } from './writes.ts';
 
@@ -37,13 +38,25 @@ export function noteLeftovers(ledger: Ledger, leftovers: Ledger['leftovers']): v
   }
 }
 
-export function noteInventory(ledger: Ledger, id: string, wanted: readonly WantedObject[]): void {
+export function noteInventory(
+  ledger: Ledger,
+  id: string,
+  wanted: readonly WantedObject[],
+  lister: Lister,
+): void {
   for (const object of Object.values(ledger.objects)) if (object.entry === id) object.dropped = true;
   for (const { key, live, object } of wanted) {
     const known = ledger.objects[key];
     if (known && known.entry !== id) doubtGiver(ledger, known.entry);
     const uid = live?.metadata.uid ?? known?.uid;
-    ledger.objects[key] = { entry: id, uid, adopted: isAdopted(object) || undefined, ran: known?.ran };
+    const listed = relisted(lister, key, known?.listed);
+    ledger.objects[key] = {
+      entry: id,
+      uid,
+      adopted: isAdopted(object) || undefined,
+      ran: known?.ran,
+      listed,
+    };
   }
 }
 

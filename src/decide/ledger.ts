@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { engine, policy } from '../fleet/documents.ts';
 import { stateSchema, suspensionSchema } from './outcome.ts';
 import { configState, releaseState } from './states.ts';
+import { listedSchema } from './trace.ts';
 
 // The ledger is the truth about a cluster: what Fermata owns there, and what it was about to do. It keeps
 // all that a removal needs, because by then git no longer says.
@@ -26,6 +27,8 @@ const entry = {
   timeout: z.string(),
   /** Set once it has left git: in which generation, and which newcomers may be its replacement. */
   removal: z.object({ since: z.int(), awaits: z.array(z.string()) }).optional(),
+  /** Absent until a pass has taken in a ledger of format 1. */
+  listed: listedSchema.optional(),
   /** What the last pass reported. */
   result: z.object({ state: stateSchema, reason: z.string().optional() }),
 };
@@ -39,6 +42,14 @@ const releaseEntry = z.object({
   chart: z.string().optional(),
   /** It ran before Fermata first wrote it, and no upgrade has succeeded since. */
   isTakeoverPending: z.boolean().optional(),
+  /** When that upgrade succeeded, in milliseconds, and with which definition. */
+  takeover: z.object({ at: z.number(), definition: z.string() }).optional(),
+  /** The last failure, and the chart that it was with. It outlasts a suspension. */
+  failure: z.object({ chart: z.string().optional(), reason: z.string() }).optional(),
+  /** The keys of its chart's `crds/`, which no record of Helm's lists. */
+  crds: z.array(z.string()).optional(),
+  /** The keys of the Secrets that its chart reads with `lookup`. An empty part stands for all. */
+  lookups: z.array(z.string()).optional(),
   /** A pass's own suspension, or a copy of `suspend: true`. `fermata suspend` has a record of its own. */
   suspension: suspensionSchema.optional(),
   /** The last `fermata resume` that was acted on. */
@@ -57,6 +68,7 @@ export const configObject = z.object({
   dropped: z.boolean().optional(),
   /** For a Job or Pod, the digest of the manifest that ran. */
   ran: z.string().optional(),
+  listed: listedSchema.optional(),
 });
 
 /** An object that a release dropped or is taking over, and that the end of a pass has to look at again. */

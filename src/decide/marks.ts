@@ -18,6 +18,8 @@ export const RESOURCE_POLICY = 'helm.sh/resource-policy';
 /** On config objects as an annotation, and on Fermata's own records as a label. */
 export const FLEET = 'fermata/fleet';
 export const ADOPTED = 'fermata/adopted';
+/** What a fleet left in the cluster, unmanaged: a label of a release's newest record, or a config object's annotation. */
+export const LET_GO = 'fermata/let-go';
 /** Holds the Lease, the ledgers and people's suspensions. */
 export const SYSTEM_NAMESPACE = 'fermata-system';
 

@@ -9,8 +9,15 @@ import {
   withRecord,
   type HelmRecord,
 } from './helm-record.ts';
-import { isUnfinished, liveRevisions, REVISION_LABEL, STARTED_LABEL, type History } from './history.ts';
-import { FLEET } from './marks.ts';
+import {
+  isLetGo,
+  isUnfinished,
+  liveRevisions,
+  REVISION_LABEL,
+  STARTED_LABEL,
+  type History,
+} from './history.ts';
+import { FLEET, LET_GO } from './marks.ts';
 import type { Subject, WantedObject } from './observations.ts';
 import type { Decision, Operation } from './operations.ts';
 
@@ -55,8 +62,9 @@ export function beginRevision(
     { status: `pending-${action}`, description, first_deployed: firstDeployed, last_deployed: time },
   );
   const latest = history.at(-1);
+  const { [LET_GO]: letGo, ...inherited } = latest?.labels ?? {};
   const secret = withRecord(secretOfRecord(id, revision), pending, {
-    ...latest?.labels,
+    ...inherited,
     [FLEET]: fleet,
     [REVISION_LABEL]: String(revision),
     [STARTED_LABEL]: String(now),
@@ -86,6 +94,13 @@ export function beginRevision(
     operations.push({ type: 'create-record', revision, secret, keys: wanted.map(({ key }) => key) });
   }
   return { blocks: size > LARGEST_RECORD ? [tooLarge] : [], operations };
+}
+
+/** Marks a release as let go by a fleet, or with none as managed again. */
+export function markLetGo(id: string, history: History, fleet: string | null): Operation[] {
+  const records = fleet === null ? history.filter((one) => isLetGo([one])) : history.slice(-1);
+  const objects = records.map(({ number }) => secretOfRecord(id, number));
+  return objects.length > 0 ? [{ type: 'mark-let-go', objects, field: 'labels', fleet }] : [];
 }
 
 export function endRevision({ history, revision }: Pick<Change, 'history' | 'revision'>): Operation[] {

@@ -49,6 +49,13 @@ export type Operation =
   /** Without `write`, Flux makes the new object. */
   | { readonly type: 'recreate'; readonly deletion: Deletion; readonly write: Write | undefined }
   | { readonly type: 'delete'; readonly deletions: readonly Deletion[]; readonly wait: boolean }
+  /** `null` takes the mark away. */
+  | {
+      readonly type: 'mark-let-go';
+      readonly objects: readonly KubeObject[];
+      readonly field: 'labels' | 'annotations';
+      readonly fleet: string | null;
+    }
   | { readonly type: 'keep-claims' | 'await-gone'; readonly live: KubeObject }
   | {
       readonly type: 'run-hooks';
@@ -124,6 +131,10 @@ export function describeOperation(operation: Operation): string[] {
       return [`recreate ${nameOf(operation.deletion.object)}`];
     case 'delete':
       return operation.deletions.map(deletes);
+    case 'mark-let-go':
+      return operation.fleet === null
+        ? []
+        : operation.objects.map((object) => `mark ${nameOf(object)} as let go`);
     case 'keep-claims':
       return [`detach the claims of ${nameOf(operation.live)}`];
     case 'run-hooks':

@@ -66,7 +66,12 @@ export interface ItemResult extends Omit<Outcome, 'holdsDependents' | 'diffs'> {
   /** For the command line: the operations that were run, or in a dry run would be. */
   readonly operations?: readonly string[] | undefined;
   readonly profile?: string | undefined;
+  /** A pass gives the chart that git wants, and `status` the one that runs. */
   readonly chart?: string | undefined;
+  /** From a pass, if the cluster has another chart than git wants. Empty if it has none. */
+  readonly runningChart?: string | undefined;
+  /** The chart of the last try, if that failed. */
+  readonly failedChart?: string | undefined;
   readonly revision?: number | undefined;
 }
 
@@ -113,6 +118,8 @@ export const passResultSchema = z.object({
         id: text,
         profile: text.optional(),
         chart: text.optional(),
+        runningChart: text.optional(),
+        failedChart: text.optional(),
         revision: z.int().optional(),
         state: stateSchema,
         action: actionSchema.optional(),

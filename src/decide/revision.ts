@@ -118,7 +118,7 @@ export function decideRevision(
   };
 }
 
-/** An uninstall. The records go last, so that a later pass can always find what is left. */
+/** An uninstall. The records go last, once the objects have gone, so that a later pass can always find what is left. */
 export function decideUninstall(
   subject: Subject,
   change: RevisionChange,
@@ -146,7 +146,7 @@ export function decideUninstall(
   ];
   const removal: Operation[] = [
     ...(phase === 'apply' ? begin : []),
-    ...deleteInStages(drops.deletions, subject.policy.wait),
+    ...deleteInStages(drops.deletions, true),
     ...(post.operations.length > 0 && phase !== 'finish'
       ? [{ type: 'checkpoint', phase: 'finish' } as const]
       : []),

@@ -10,10 +10,13 @@ import {
   type Ledger,
   type ReleaseEntry,
 } from './ledger.ts';
+import { isBehindMark, relisted, type Lister } from './relist.ts';
+import { saferOf } from './trace.ts';
 
 export interface Change {
   readonly set: DesiredSet;
   readonly commit: string | undefined;
+  readonly lister: Lister;
   readonly now: string;
 }
 
@@ -21,14 +24,17 @@ export interface Change {
  * The ledger with a desired set taken in: new entries added, affected releases suspended, and what has left
  * git marked for removal. It is saved before anything else is written.
  */
-export function takeIn(previous: Ledger, { set, commit, now }: Change): Ledger {
+export function takeIn(previous: Ledger, { set, commit, lister, now }: Change): Ledger {
   const ledger = structuredClone(previous);
   if (set.digest !== ledger.digest) ledger.generation++;
   Object.assign(ledger, { cluster: set.cluster, commit, digest: set.digest });
 
   const common = (item: DesiredItem, old: Entry | undefined): Omit<ConfigEntry, 'path' | 'state'> => {
     const definition = definitionOf(item, set);
-    const { onRemove, allowDelete, wait, timeout } = item.policy;
+    const { wait, timeout } = item.policy;
+    // An older commit may tighten what a removal will go by, and never loosen it.
+    const { onRemove, allowDelete } =
+      old && isBehindMark(lister, old.listed) ? saferOf(old, item.policy) : item.policy;
     const isKnown = old?.definition === definition && !old.removal;
     return {
       profile: item.profile,
@@ -37,6 +43,7 @@ export function takeIn(previous: Ledger, { set, commit, now }: Change): Ledger {
       behindSince: isKnown ? old.behindSince : behindSince(previous, item.id),
       needs: sortedSet([...(old?.needs ?? []), ...item.needs]),
       removal: undefined,
+      listed: relisted(lister, item.id, old?.listed),
       onRemove,
       allowDelete,
       wait,

@@ -2,7 +2,15 @@ import { isConfigId } from '../fleet/desired-set.ts';
 import type { KubeObject } from '../fleet/objects.ts';
 import { findingsFor, type Finding } from './findings.ts';
 import { fieldsToTake } from './managed-fields.ts';
-import { annotationOf, FLEET, MANAGED_BY, MANAGER, markedRelease, RELEASE_MANAGERS } from './marks.ts';
+import {
+  annotationOf,
+  FLEET,
+  LET_GO,
+  MANAGED_BY,
+  MANAGER,
+  markedRelease,
+  RELEASE_MANAGERS,
+} from './marks.ts';
 import { withOwnerMarks, type Subject, type WantedObject } from './observations.ts';
 import type { Decision, Operation, Write } from './operations.ts';
 import { withPins } from './pins.ts';
@@ -56,6 +64,7 @@ export function decideWrites(
     // Config still bears a release's marks if a pass died while it moved the object.
     const isMismarked =
       markedRelease(live) !== markedRelease(write.object) ||
+      annotationOf(live, LET_GO) !== undefined ||
       (!isConfigId(subject.id) && live.metadata.labels?.[MANAGED_BY] !== 'Helm');
     // The fields of a stranger stay theirs, so adopting an object removes nothing from it.
     const hadOwner = (markedRelease(live) ?? annotationOf(live, FLEET)) !== undefined;

@@ -2,7 +2,7 @@ import { allFinished } from '../async.ts';
 import { fieldsToTake } from '../decide/managed-fields.ts';
 import * as marks from '../decide/marks.ts';
 import type { OperationOf, Write } from '../decide/operations.ts';
-import { explain, hasCode } from '../errors.ts';
+import { explainQuoting, hasCode } from '../errors.ts';
 import { isConfigId } from '../fleet/desired-set.ts';
 import { CRD } from '../fleet/kinds.ts';
 import { keyOf, kindOf, nameOf, type KubeObject } from '../fleet/objects.ts';
@@ -18,7 +18,7 @@ export async function refusable<T>(verb: string, object: KubeObject, request: Pr
     return await request;
   } catch (error) {
     if (!hasCode(error, 'api', 'config') || isOutage(error) || isStatus(error, 401)) throw error;
-    const why = error instanceof ApiError ? describeRefusal(error, object) : explain(error);
+    const why = error instanceof ApiError ? describeRefusal(error, object) : explainQuoting(error);
     throw new Failure(`cannot ${verb} ${nameOf(object)}: ${why}`);
   }
 }
@@ -73,7 +73,7 @@ export async function takeOver(
   const { object, writer } = write;
   const stated = (name: string): string | undefined => marks.annotationOf(object, name);
   const annotations = Object.fromEntries([
-    ...[marks.RELEASE_NAME, marks.RELEASE_NAMESPACE, marks.FLEET].map(
+    ...[marks.RELEASE_NAME, marks.RELEASE_NAMESPACE, marks.FLEET, marks.LET_GO].map(
       (name) => [name, stated(name) ?? null] as const,
     ),
     ...[marks.ADOPTED, marks.RESOURCE_POLICY].map((name) => [name, stated(name)] as const),
@@ -87,6 +87,16 @@ export async function takeOver(
   });
   // That write's own fields are booked as an update.
   await takeFields(run, marked, fieldsFrom, writer.manager);
+}
+
+export async function markLetGo(
+  { writer }: Run,
+  { objects, field, fleet }: OperationOf<'mark-let-go'>,
+): Promise<void> {
+  const patch = { metadata: { [field]: { [marks.LET_GO]: fleet } } };
+  await allFinished(
+    objects.map((object) => refusable('mark', object, unless([404], writer.patch(object, patch)))),
+  );
 }
 
 /** Makes `to` the one owner of its own fields and those of `from`. It changes nothing else but `more` metadata. */

@@ -11,7 +11,7 @@ import { readinessInRelease } from '../kube/helm-readiness.ts';
 import { readinessOf } from '../kube/readiness.ts';
 import { describeUnready, waitReady } from '../kube/wait-ready.ts';
 import { KubeWriter } from '../kube/writer.ts';
-import { applyAll, prepare, takeOver } from './apply.ts';
+import { applyAll, markLetGo, prepare, takeOver } from './apply.ts';
 import { awaitGone, detachClaims, remove } from './delete.ts';
 import { runFluxOperation } from './flux.ts';
 import { awaitHook, runHooks } from './hooks.ts';
@@ -65,6 +65,8 @@ export function createExecutor(kube: KubeClient, flux: FluxObjects, waits: Waits
           for (const { object } of operation.wait ? operation.deletions : [])
             if (object.kind !== 'Namespace') await awaitGone(run, object, waitingSince());
           return;
+        case 'mark-let-go':
+          return markLetGo(run, operation);
         case 'keep-claims':
           return detachClaims(run, operation.live);
         case 'await-gone':

@@ -37,7 +37,7 @@ export async function runHooks(run: Run, operation: OperationOf<'run-hooks'>, si
       trouble = await applyAll(run, [write]).then(
         () => undefined,
         (error: unknown) => {
-          if (error instanceof Failure) return error.message + (isLeftOver ? LEFT_OVER : '');
+          if (error instanceof Failure) return error.quoting + (isLeftOver ? LEFT_OVER : '');
           throw error;
         },
       );

@@ -83,6 +83,9 @@ export const desiredSetSchema = z.object({
   registries: z.array(registry),
   flux: flux.optional(),
   maxUninstalls: z.number(),
+  /** Absent at their defaults, so that an agent which does not know them can still take the set. */
+  maxPrunes: z.number().optional(),
+  maxFleetUninstalls: z.number().optional(),
   approvedUninstalls: z.array(z.string()),
 });
 

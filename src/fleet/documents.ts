@@ -195,6 +195,10 @@ export const flux = z.strictObject({
     .describe('A named secret with a read-only login for it. It is copied into the clusters.'),
 });
 
+export const DEFAULT_LIMITS = { maxPrunes: 10, maxFleetUninstalls: 10 };
+const limit = (fallback: number, description: string): z.ZodDefault<z.ZodInt> =>
+  z.int().min(0).default(fallback).describe(description);
+
 const apiVersion = z.literal('fermata/v1');
 
 export const fleetDocument = z.strictObject({
@@ -209,7 +213,15 @@ export const fleetDocument = z.strictObject({
       ),
       registries: list(registry, 'Logins and transport for chart repositories.'),
       flux: flux.optional().describe('How clusters with engine: flux fetch local charts.'),
-      maxUninstalls: z.int().min(0).default(3).describe('Uninstalls allowed per cluster and pass.'),
+      maxUninstalls: limit(3, 'Uninstalls allowed per cluster and pass.'),
+      maxPrunes: limit(
+        DEFAULT_LIMITS.maxPrunes,
+        'Config objects that one cluster may lose to a label, selector or variable that no longer matches.',
+      ),
+      maxFleetUninstalls: limit(
+        DEFAULT_LIMITS.maxFleetUninstalls,
+        'Releases that all clusters together may lose to one commit in that way.',
+      ),
       approvedUninstalls: list(
         field.text,
         'Releases (namespace/name) and config paths that pass every guard.',

@@ -7,7 +7,7 @@ import type { Connection, FleetDocument } from './documents.ts';
 import type { FileTree } from './file-tree.ts';
 import { describePlace, distinctProblems, Problems, refuse, type Problem } from './problem.ts';
 import { RepoFiles, type Found } from './repo-files.ts';
-import { isYamlName, Sources } from './resolve/sources.ts';
+import { isBlank, isYamlName, Sources } from './resolve/sources.ts';
 import { checkStaticFiles } from './resolve/static-files.ts';
 import { selects, type Labels, type Selector } from './selector.ts';
 import { mergeVars, type Scope } from './substitution.ts';
@@ -39,6 +39,8 @@ export interface Fleet {
   readonly spec: FleetDocument['spec'];
   readonly clusters: readonly Cluster[];
   readonly profiles: readonly Profile[];
+  /** The YAML files under `profiles/` and `clusters/`, and whether each is blank. */
+  readonly files: ReadonlyMap<string, { readonly isBlank: boolean }>;
   readonly sources: Sources;
   scopeOf(cluster: Cluster): Scope;
 }
@@ -56,7 +58,8 @@ const profileDocument = profileDocumentOf(z.unknown(), z.unknown());
 export async function loadFleet(tree: FileTree): Promise<FleetReading> {
   const repo = new RepoFiles(tree);
   const problems = new Problems();
-  const documents = await readDocuments(repo, problems);
+  const files = await readDocuments(repo, problems);
+  const documents = [...files.values()].flatMap((file) => file.documents);
   const byKind = groupBy(documents, (source) => problems.attempt(() => decode(anyDocument, source).kind));
   const readAll = <T>(kind: 'Cluster' | 'Profile', read: (source: Source) => T): T[] =>
     (byKind.get(kind) ?? []).flatMap((source) => problems.attempt(() => read(source)) ?? []);
@@ -82,7 +85,15 @@ export async function loadFleet(tree: FileTree): Promise<FleetReading> {
     const maps = [...layers, childOf(source.node, 'spec', 'vars')].filter((node) => node?.kind === 'map');
     return { name, labels, vars: maps.reduce(mergeVars, NO_VARS) };
   };
-  const fleet = { name: root?.document.metadata.name ?? '', spec, clusters, profiles, sources, scopeOf };
+  const fleet = {
+    name: root?.document.metadata.name ?? '',
+    spec,
+    clusters,
+    profiles,
+    files,
+    sources,
+    scopeOf,
+  };
   if (problems.list.length === 0) return { valid: true, fleet };
   return {
     valid: false,
@@ -98,7 +109,10 @@ export async function loadBase(tree: FileTree): Promise<Fleet | 'none' | 'invali
   return reading.valid ? reading.fleet : 'invalid';
 }
 
-async function readDocuments(repo: RepoFiles, problems: Problems): Promise<Source[]> {
+async function readDocuments(
+  repo: RepoFiles,
+  problems: Problems,
+): Promise<Map<string, { documents: Source[]; isBlank: boolean }>> {
   const listed = await problems.settleAll(
     [ROOT_FILE, 'clusters', 'profiles'].map(async (path): Promise<Found[]> => {
       const top = await repo.find(path, { file: path });
@@ -115,11 +129,13 @@ async function readDocuments(repo: RepoFiles, problems: Problems): Promise<Sourc
       .filter((file) => isYamlName(file.path))
       .map(async (found) => {
         const file = found.path;
-        const nodes = parseYaml(decodeText(await repo.read(found), file), file, { uniqueKeys: true });
-        return nodes.map((node) => ({ file, node, path: [] }));
+        const text = decodeText(await repo.read(found), file);
+        const nodes = parseYaml(text, file, { uniqueKeys: true });
+        const documents = nodes.map((node): Source => ({ file, node, path: [] }));
+        return [file, { documents, isBlank: isBlank(text, nodes) }] as const;
       }),
   );
-  return parsed.flat();
+  return new Map(parsed);
 }
 
 function spelling(name: string): string {

@@ -75,6 +75,13 @@ export function denotes(wanted: string, key: string): boolean {
   return key.includes('//') && keyOfId({ ...idOfKey(wanted), namespace: '' }) === key;
 }
 
+/** Looks up by a cluster's key what git has under a key that `denotes` it. */
+export function finderOf<T>(entries: readonly (readonly [string, T])[]): (key: string) => T | undefined {
+  const exact = new Map(entries);
+  const unplaced = new Map(entries.map(([key, value]) => [key.replace(/\/[^/]*\//, '//'), value]));
+  return (key) => exact.get(key) ?? (key.includes('//') ? unplaced.get(key) : undefined);
+}
+
 export function inNamespace(object: KubeObject, namespace: string | undefined): KubeObject {
   if (object.metadata.namespace === namespace) return object;
   const { namespace: previous, ...metadata } = object.metadata;

@@ -26,6 +26,26 @@ export function selects({ matchLabels = {}, matchExpressions = [] }: Selector, l
   );
 }
 
+/** Such as `it asks for tier=data, and the cluster has tier=dta`. */
+export function describeMismatch(
+  { matchLabels = {}, matchExpressions = [] }: Selector,
+  labels: Labels,
+): string {
+  const all = Object.entries(matchLabels)
+    .map(([key, value]): Requirement => ({ key, operator: 'In', values: [value] }))
+    .concat(matchExpressions);
+  const unmet = all.find((requirement) => !selects({ matchExpressions: [requirement] }, labels));
+  const { key = '', operator = 'Exists', values = [] } = unmet ?? {};
+  const asked = {
+    In: `${key}=${values.join(' or ')}`,
+    NotIn: `no ${key}=${values.join(' or ')}`,
+    Exists: `a label ${key}`,
+    DoesNotExist: `no label ${key}`,
+  }[operator];
+  const has = Object.hasOwn(labels, key) ? `${key}=${labels[key] ?? ''}` : `no label ${key}`;
+  return `it asks for ${asked}, and the cluster has ${has}`;
+}
+
 function meets({ operator, values = [] }: Requirement, value: string | undefined): boolean {
   if (value === undefined) return operator === 'NotIn' || operator === 'DoesNotExist';
   if (operator === 'In' || operator === 'NotIn') return values.includes(value) === (operator === 'In');

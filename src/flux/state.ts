@@ -4,6 +4,7 @@ import { FLEET, MANAGER } from '../decide/marks.ts';
 import type { KubeObject } from '../fleet/objects.ts';
 import { isObject, numberAt, objectsAt, textAt, valueAt } from '../json.ts';
 import { conditionOf } from '../kube/readiness.ts';
+import { quoted } from '../redactor.ts';
 
 // What a HelmRelease says, read without any request.
 
@@ -84,7 +85,9 @@ export function verdictOn(object: KubeObject): FluxVerdict {
     return condition?.observedGeneration === generation ? condition : undefined;
   };
   const ready = current('Ready');
-  const reason = textAt(ready, 'message') ?? 'helm-controller has not looked at it; check that it runs';
+  const said = textAt(ready, 'message');
+  const reason =
+    said === undefined ? 'helm-controller has not looked at it; check that it runs' : quoted(said);
   if (!hasHandledRequest(object)) return { type: 'waiting', reason };
   const released = current('Released');
   const hasFailed = released?.status === 'False' && ready?.reason === released.reason;

@@ -6,8 +6,9 @@ import { execa } from 'execa';
 import { lazy } from '../collections.ts';
 import type { Environment } from '../environment.ts';
 import { FermataError } from '../errors.ts';
+import { linksReader, type ReadLinks } from './ancestry.ts';
 import { CatFile } from './cat-file.ts';
-import { commitTree } from './commit-tree.ts';
+import { commitTree, type ReadObject } from './commit-tree.ts';
 import { httpAddressOf } from './http-address.ts';
 import { findGitDir, findRoot, isFolder, isGitDir, whatNeedsGit } from './layout.ts';
 import type { Repository, Snapshot, Whereabouts } from './repository.ts';
@@ -25,6 +26,7 @@ export class Checkout implements Repository {
   /** The fleet's folder inside a bare repository. Elsewhere `root` is that folder. */
   readonly #inBare: string | undefined;
   #objects: CatFile | undefined;
+  #links: ReadLinks = () => Promise.resolve(undefined);
 
   /** `path` within `directory` may be anywhere under the fleet's root. */
   constructor(directory: string, env: Environment, path = '.') {
@@ -52,7 +54,7 @@ export class Checkout implements Repository {
     const [prefix = '', commit = ''] = result.stdout.split('\n');
     if (!/^[0-9a-f]+$/.test(commit)) throw this.#unresolved(ref, NO_SUCH_COMMIT);
     const objects = (this.#objects ??= new CatFile(this.root, this.#env));
-    return { commit, tree: commitTree((id) => objects.read(id), commit, this.#inBare ?? prefix) };
+    return this.#snapshot((id) => objects.read(id), commit, this.#inBare ?? prefix);
   }
 
   /** A bare repository has none, and gives its default branch. */
@@ -69,10 +71,16 @@ export class Checkout implements Repository {
     };
   }
 
-  async mayBeAncestor(commit: string, later: string): Promise<boolean> {
-    const isKnown = await this.#output('rev-parse', '--verify', '--end-of-options', `${later}^{commit}`);
-    if (isKnown === '') return (await this.#output('rev-parse', '--is-shallow-repository')) === 'false';
-    return (await this.#output('merge-base', commit, isKnown)) === commit;
+  /** It reads the way that `at` last did. */
+  readonly links: ReadLinks = (commit) => this.#links(commit);
+
+  async has(commit: string): Promise<boolean> {
+    return (await this.links(commit)) !== undefined;
+  }
+
+  /** How much history a clone has is its owner's choice. */
+  deepen(): Promise<boolean> {
+    return Promise.resolve(false);
   }
 
   async hasUncommittedChanges(): Promise<boolean> {
@@ -89,6 +97,11 @@ export class Checkout implements Repository {
   close(): Promise<void> {
     this.#objects?.close();
     return Promise.resolve();
+  }
+
+  #snapshot(read: ReadObject, commit: string, folder: string): Snapshot & { commit: string } {
+    this.#links = linksReader(read);
+    return { commit, tree: commitTree(read, commit, folder) };
   }
 
   async #git(...args: string[]): Promise<'no-git' | { ok: boolean; stdout: string; stderr: string }> {
@@ -138,7 +151,7 @@ export class Checkout implements Repository {
     try {
       const commit = await resolveCommit(gitdir, cache, ref);
       const folder = this.#inBare ?? relative(top, this.root);
-      return { commit, tree: commitTree(objectReader(gitdir, cache), commit, folder) };
+      return this.#snapshot(objectReader(gitdir, cache), commit, folder);
     } catch (cause) {
       throw new FermataError('git', `cannot read ${ref} in ${top} without the git program`, {
         hint: 'Check the name, or install git: forms like HEAD~1 need it.',

@@ -1,10 +1,4 @@
-export interface CommitLinks {
-  readonly parents: readonly string[];
-  readonly time: number;
-}
-
-/** Gives nothing for a commit that has not been fetched. */
-export type ReadLinks = (commit: string) => Promise<CommitLinks | undefined>;
+import type { CommitLinks, ReadLinks } from './ancestry.ts';
 
 export interface MergeBase {
   readonly commit: string | undefined;

@@ -1,14 +1,12 @@
-import fs from 'node:fs';
 import { rm } from 'node:fs/promises';
 
-import { Errors, readCommit } from 'isomorphic-git';
-
 import { FermataError } from '../errors.ts';
+import { linksReader } from './ancestry.ts';
 import { commitTree } from './commit-tree.ts';
-import { findMergeBase, type ReadLinks } from './merge-base.ts';
+import { findMergeBase } from './merge-base.ts';
 import { mergeTrees, type Merged } from './merge-trees.ts';
 import { objectReader } from './object-store.ts';
-import { Origin, type Copy, type RemoteOptions } from './origin.ts';
+import { DEPTHS, Origin, type Copy, type RemoteOptions } from './origin.ts';
 import type { Snapshot } from './repository.ts';
 
 export interface MergeRequest {
@@ -28,9 +26,6 @@ export interface Merge {
   readonly ancestor: Side;
   readonly result: Merged;
 }
-
-/** Each further step downloads a snapshot again, so the first is deep enough for most requests. */
-const DEPTHS = [50, 500, 4000];
 
 /** Merges a commit into a branch's head, under the fleet's root. The trees can be read until `use` ends. */
 export async function withMerge<T>(
@@ -68,15 +63,7 @@ async function deepen(
   commit: string,
   depths: readonly number[],
 ): Promise<string | undefined> {
-  const links: ReadLinks = async (oid) => {
-    try {
-      const { parent, committer } = (await readCommit({ fs, ...copy, oid })).commit;
-      return { parents: parent, time: committer.timestamp };
-    } catch (error) {
-      if (error instanceof Errors.NotFoundError) return undefined;
-      throw error;
-    }
-  };
+  const links = linksReader(objectReader(copy.gitdir, copy.cache));
   let base: string | undefined;
   for (const depth of depths) {
     for (const tip of [head, commit]) await origin.fetch(copy, tip, head, depth);

@@ -23,6 +23,9 @@ export interface Copy {
   readonly cache: object;
 }
 
+/** How far back to fetch, in growing steps. Each downloads a snapshot again, so the first is enough for most. */
+export const DEPTHS = [50, 500, 4000];
+
 /** A git server, over HTTP(S) and with no `git` program. */
 export class Origin {
   /** Without any login, so it is fit to show. */

@@ -1,23 +1,22 @@
-import fs from 'node:fs';
 import { rm } from 'node:fs/promises';
 
-import { readCommit } from 'isomorphic-git';
 import pLimit from 'p-limit';
 
 import { coalesce } from '../async.ts';
 import { remember } from '../collections.ts';
+import { linksReader, type ReadLinks } from './ancestry.ts';
 import { commitTree, type ReadObject } from './commit-tree.ts';
 import { withMerge, type Merge, type MergeRequest } from './merge.ts';
 import { objectReader } from './object-store.ts';
-import { Origin, type Copy, type RemoteOptions } from './origin.ts';
+import { DEPTHS, Origin, type Copy, type RemoteOptions } from './origin.ts';
 import type { Repository, Snapshot, Whereabouts } from './repository.ts';
 
 export type { RemoteOptions };
 
 /** A bare, shallow copy. It is a cache: when it breaks or has grown, a new one takes its place. */
 interface Mirror extends Copy {
-  /** Commits whose fetch completed, newest last. */
-  readonly held: Set<string>;
+  /** Commits whose fetch completed, newest last, and how deep it went. */
+  readonly held: Map<string, number>;
   broken: boolean;
 }
 
@@ -49,16 +48,23 @@ export class RemoteRepository implements Repository {
     });
   }
 
-  /** As far as the commits that were fetched show. */
-  async mayBeAncestor(commit: string, later: string): Promise<boolean> {
-    const ancestors = new Set([later]);
-    for (const oid of ancestors) {
-      for (const { gitdir, cache } of this.#mirrors) {
-        const found = await readCommit({ fs, gitdir, cache, oid }).catch(() => undefined);
-        for (const parent of found?.commit.parent ?? []) ancestors.add(parent);
-      }
+  readonly links: ReadLinks = async (commit) => {
+    for (const mirror of this.#mirrors) {
+      const links = await linksIn(mirror, commit);
+      if (links) return links;
     }
-    return ancestors.has(commit);
+    return undefined;
+  };
+
+  has(): Promise<boolean> {
+    return Promise.resolve(true);
+  }
+
+  async deepen(commit: string, step: number): Promise<boolean> {
+    const depth = DEPTHS[step];
+    if (depth === undefined) return false;
+    await this.#origin.reach(commit, () => this.#oneFetch(() => this.#fetch(commit, depth)));
+    return true;
   }
 
   /** It works in a copy of its own, so that it can neither delay nor break the fetches of `at`. */
@@ -74,18 +80,22 @@ export class RemoteRepository implements Repository {
     await Promise.all(this.#mirrors.splice(0).map(remove));
   }
 
-  async #fetch(commit: string): Promise<Mirror> {
-    const holder = this.#mirrors.find((mirror) => !mirror.broken && mirror.held.has(commit));
-    if (holder) return holder;
+  async #fetch(commit: string, depth = 0): Promise<Mirror> {
+    for (const mirror of this.#mirrors.filter(({ broken }) => !broken)) {
+      // An ancestor that came with a later commit has its files too.
+      const held = mirror.held.get(commit) ?? ((await linksIn(mirror, commit)) ? 1 : -1);
+      if (held >= depth) return mirror;
+    }
     const mirror = await this.#currentMirror();
+    const last = [...mirror.held.keys()].at(-1);
+    const wanted = Math.max(depth, last === undefined ? 1 : USUAL_PUSH);
     try {
-      const last = [...mirror.held].at(-1);
-      await this.#origin.fetch(mirror, commit, last ?? commit, last === undefined ? 1 : USUAL_PUSH);
+      await this.#origin.fetch(mirror, commit, last ?? commit, wanted);
     } catch (error) {
       mirror.broken = true;
       throw error;
     }
-    mirror.held.add(commit);
+    mirror.held.set(commit, wanted);
     return mirror;
   }
 
@@ -93,7 +103,7 @@ export class RemoteRepository implements Repository {
   async #currentMirror(): Promise<Mirror> {
     const [current] = this.#mirrors;
     if (current && !current.broken && current.held.size < COMMITS_PER_MIRROR) return current;
-    const fresh: Mirror = { ...(await this.#origin.createCopy()), held: new Set(), broken: false };
+    const fresh: Mirror = { ...(await this.#origin.createCopy()), held: new Map(), broken: false };
     const previous = this.#mirrors.find((mirror) => mirror.held.size > 0);
     const stale = this.#mirrors.filter((mirror) => mirror !== previous);
     this.#mirrors = previous ? [fresh, previous] : [fresh];
@@ -109,6 +119,10 @@ export class RemoteRepository implements Repository {
         throw error;
       });
   }
+}
+
+function linksIn({ gitdir, cache }: Mirror, commit: string): ReturnType<ReadLinks> {
+  return linksReader(objectReader(gitdir, cache))(commit);
 }
 
 function remove({ gitdir }: Mirror): Promise<void> {

@@ -25,8 +25,17 @@ export interface HelmCall extends Omit<Supervision, 'scratch'> {
    * Without one, helm gets no cluster and none of this process's variables. `history` is all that it knows of
    * the release: it keeps that in memory, and in that mode has no client with which it could write.
    */
-  readonly cluster?: { readonly endpoint: Endpoint; readonly history: readonly JsonObject[] };
+  readonly cluster?: {
+    readonly endpoint: Endpoint;
+    readonly history: readonly JsonObject[];
+    /** Is told the paths that helm read there, before its result or error is given. */
+    readonly onReads: (paths: string[]) => Promise<void>;
+  };
 }
+
+/** At this level Kubernetes' client logs the address of each request, and neither headers nor bodies. */
+const LOGS_REQUESTS = 6;
+const LOG_LINE = /^[IW]\d{4} \d\d:\d\d:.*\n/gm;
 
 const INSTALL =
   'Install Helm 4 (https://helm.sh/docs/intro/install/), and put it on PATH or name it in FERMATA_HELM.';
@@ -61,7 +70,12 @@ export class HelmProgram {
     try {
       const { context, ...access } =
         cluster && scratch ? await accessTo(cluster, scratch) : { KUBECONFIG: '/dev/null' };
-      const flags: HelmCall['flags'] = { ...call.flags, 'kube-context': context, values: values && '-' };
+      const flags: HelmCall['flags'] = {
+        ...call.flags,
+        'kube-context': context,
+        v: cluster && LOGS_REQUESTS,
+        values: values && '-',
+      };
       const args = Object.entries(flags).flatMap(([name, value]) =>
         [value ?? []].flat().map((one) => `--${name}=${String(one)}`),
       );
@@ -73,8 +87,9 @@ export class HelmProgram {
         { ...this.#environment(cluster !== undefined), ...access },
         { signal: AbortSignal.any([call.signal, ...slow]), memoryMiB, scratch },
       );
+      if (!ok) call.signal.throwIfAborted();
+      await cluster?.onReads(pathsRead(stderr));
       if (ok) return stdout;
-      call.signal.throwIfAborted();
       if (slow[0]?.aborted)
         throw new FermataError('helm', `it did not finish rendering in ${formatDuration(renderWithin ?? 0)}`);
       throw errorOfHelm(errorIn(stderr));
@@ -136,7 +151,13 @@ async function accessTo(
   return { context, KUBECONFIG: path, HELM_DRIVER: 'memory', HELM_MEMORY_DRIVER_DATA: records };
 }
 
-function errorIn(stderr: string): string {
+function pathsRead(stderr: string): string[] {
+  const logged = stderr.match(LOG_LINE)?.join('') ?? '';
+  return [...logged.matchAll(/\bGET\b.*?https?:\/\/[^/\s]+([^\s"?]*)/g)].map(([, path = '']) => path);
+}
+
+function errorIn(printed: string): string {
+  const stderr = printed.replace(LOG_LINE, '');
   const start = stderr.search(/^Error: /m);
   const said = (start < 0 ? stderr : stderr.slice(start + 'Error: '.length))
     .replace(/\s*Use --debug flag.*/, '')

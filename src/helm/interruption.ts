@@ -1,9 +1,10 @@
 import { FermataError } from '../errors.ts';
+import { quoted } from '../redactor.ts';
 
 /** Helm failed because the API server did, which says nothing about the release's inputs. */
 export class Interruption extends FermataError {
   constructor(said: string) {
-    super('helm', said, { hint: 'The API server failed under helm. This is not counted as a try.' });
+    super('helm', quoted(said), { hint: 'The API server failed under helm. This is not counted as a try.' });
   }
 }
 
@@ -18,5 +19,5 @@ const OUTAGE = [
 
 export function errorOfHelm(said: string): FermataError {
   const isOutage = OUTAGE.some((words) => words.test(said));
-  return isOutage ? new Interruption(said) : new FermataError('helm', said);
+  return isOutage ? new Interruption(said) : new FermataError('helm', quoted(said));
 }

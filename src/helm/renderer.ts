@@ -1,6 +1,7 @@
 import pRetry from 'p-retry';
 
 import type { PreparedChart } from '../charts/chart-store.ts';
+import { sortedSet } from '../collections.ts';
 import { withObjects, type HelmRecord } from '../decide/helm-record.ts';
 import { FermataError } from '../errors.ts';
 import type { DesiredRelease } from '../fleet/desired-set.ts';
@@ -25,6 +26,9 @@ export interface Rendering {
   readonly revision: number;
 }
 
+/** Is told the keys of the Secrets that a chart read, before anything that may quote them is given out. */
+type OnLookups = (keys: readonly string[]) => Promise<void>;
+
 /** A render gets the release's timeout, and no less than this. */
 const SHORTEST_RENDER = 30_000;
 
@@ -33,15 +37,23 @@ export class HelmRenderer {
   readonly #program: HelmProgram;
   readonly #kube: KubeClient;
   readonly #signal: AbortSignal;
+  readonly #onLookups: OnLookups;
 
-  constructor(program: HelmProgram, kube: KubeClient, signal: AbortSignal) {
+  constructor(program: HelmProgram, kube: KubeClient, signal: AbortSignal, onLookups: OnLookups) {
+    this.#onLookups = onLookups;
     this.#program = program;
     this.#kube = kube;
     this.#signal = signal;
   }
 
-  /** The record that Helm would store, as it rendered it. */
-  async render({ release, chart, values, action, revision }: Rendering): Promise<HelmRecord> {
+  /** The record that Helm would store, as it rendered it, and the keys of the Secrets that the chart looked up. */
+  async render({
+    release,
+    chart,
+    values,
+    action,
+    revision,
+  }: Rendering): Promise<{ record: HelmRecord; lookups: string[] }> {
     const { name, namespace, policy } = release;
     // From the real history, Helm would refuse to render over a pending revision or an API that is no longer served.
     const last = {
@@ -62,13 +74,19 @@ export class HelmRenderer {
       ...(action === 'upgrade' && { 'reset-values': true }),
     };
     const signal = this.#signal;
+    let lookups: string[] = [];
+    const onReads = (paths: string[]): Promise<void> => this.#onLookups((lookups = secretsAmong(paths)));
     const call = {
       command: action,
       flags,
       operands: [name, chart.path],
       values,
       signal,
-      cluster: { endpoint: this.#kube.transport.endpoint, history: action === 'upgrade' ? [last] : [] },
+      cluster: {
+        endpoint: this.#kube.transport.endpoint,
+        history: action === 'upgrade' ? [last] : [],
+        onReads,
+      },
       renderWithin: Math.max(millisecondsOf(policy.timeout), SHORTEST_RENDER),
     };
     const printed = await pRetry(() => this.#program.run(call), {
@@ -80,7 +98,7 @@ export class HelmRenderer {
     });
     const json = printed.startsWith('{') ? fromJson(printed) : undefined;
     if (!isObject(json)) throw new FermataError('helm', 'helm did not print the release as JSON');
-    return parseRecord(this.#kube, json, `${release.id} ${revision}`);
+    return { record: await parseRecord(this.#kube, json, `${release.id} ${revision}`), lookups };
   }
 
   async patch(record: HelmRecord, { release, patches }: Rendering): Promise<HelmRecord> {
@@ -107,4 +125,10 @@ export class HelmRenderer {
     const printed = await this.#program.run({ ...call, operands: [name, chart.crdsPath] });
     return this.#kube.place(objectsOf(printed), namespace);
   }
+}
+
+/** A list has a key with no name, and if it is of all namespaces, none of those either. */
+function secretsAmong(paths: readonly string[]): string[] {
+  const found = paths.map((path) => /\/api\/v1(?:\/namespaces\/([^/]+))?\/secrets(?:\/([^/]+))?$/.exec(path));
+  return sortedSet(found.flatMap((match) => (match ? [`Secret/${match[1] ?? ''}/${match[2] ?? ''}`] : [])));
 }

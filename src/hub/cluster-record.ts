@@ -1,5 +1,6 @@
 import * as z from 'zod';
 
+import { agentFactsSchema, type AgentFacts } from '../agent/protocol.ts';
 import { driftSchema } from '../decide/drift-report.ts';
 import {
   capabilitiesSchema,
@@ -22,6 +23,10 @@ const clusterRecordSchema = z.object({
   swept: z.number().optional(),
   /** When that pass ended, or its agent last reported. */
   ended: z.number().optional(),
+  /** When a pass last got to look at the cluster. */
+  seen: z.number().optional(),
+  /** What its agent can do beyond the first release's, and the marks in its ledger. */
+  agent: agentFactsSchema.optional(),
   /** For a pull cluster, how soon its agent said that it would report again. */
   nextWithin: z.number().optional(),
   result: passResultSchema.optional(),
@@ -58,6 +63,11 @@ export function capabilitiesRecord(
   return new StoredRecord(store, `clusters/${cluster}/capabilities.json`, CAPABILITIES_FORMAT);
 }
 
+/** An earlier hub noted only when a pass ended. */
+export function lastSeen({ seen, ended, result }: ClusterRecord): number | undefined {
+  return seen ?? (result?.status === 'converged' || result?.status === 'unconverged' ? ended : undefined);
+}
+
 /** Whether the cluster is known to have all that a desired set asks for. */
 export function hasConverged(record: ClusterRecord, digest: string): boolean {
   const { running, result } = record;
@@ -73,6 +83,7 @@ export interface EndedPass {
   readonly began: number;
   readonly nextWithin?: number | undefined;
   readonly capabilities?: Capabilities | undefined;
+  readonly agent?: AgentFacts | undefined;
 }
 
 /** Says whether the pass changed anything that a commit's status or the drift issue shows. */
@@ -111,7 +122,7 @@ export function isNews(before: ClusterRecord, after: ClusterRecord): boolean {
 
 export function withPass(
   record: ClusterRecord,
-  { result, sweep, began, nextWithin, capabilities }: EndedPass,
+  { result, sweep, began, nextWithin, capabilities, agent }: EndedPass,
   now: number,
 ): ClusterRecord {
   const isWhole = result.status === 'converged' || result.status === 'unconverged';
@@ -131,6 +142,8 @@ export function withPass(
     passed: began,
     swept: sweep ? began : record.swept,
     ended: now,
+    seen: result.items.length > 0 || isWhole ? now : lastSeen(record),
+    agent: agent && { ...agent, marks: agent.marks ?? record.agent?.marks },
     nextWithin,
     result: {
       ...result,

@@ -33,6 +33,8 @@ const fleetRecordSchema = z.object({
       /** Of its desired set. Absent if the commit is invalid for it. */
       digest: z.string().optional(),
       pull: z.boolean(),
+      /** Why an agent of the first release must not get its index. */
+      needsAgent: z.string().optional(),
       /** Whether that push or sweep asked for a pass. */
       due: z.boolean(),
     }),

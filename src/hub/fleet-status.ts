@@ -1,11 +1,12 @@
 import pLimit from 'p-limit';
 
+import { VERDICTS } from '../agent/protocol.ts';
 import type { ItemResult } from '../decide/outcome.ts';
 import { formatDuration } from '../fleet/duration.ts';
 import { describeProblem } from '../fleet/problem.ts';
 import type { ClusterStatus } from '../pass/status.ts';
 import { describeDrift } from '../report/items.ts';
-import { clusterRecord, MISSED_REPORTS, type ClusterRecord } from './cluster-record.ts';
+import { clusterRecord, lastSeen, MISSED_REPORTS, type ClusterRecord } from './cluster-record.ts';
 import { fleetRecord, type FleetRecord, type ListedCluster } from './fleet-record.ts';
 import type { Store } from './ports.ts';
 
@@ -24,7 +25,29 @@ export function staleness(
   if (record?.ended === undefined) return 'its agent has not reported yet';
   const silence = now - record.ended;
   if (silence <= MISSED_REPORTS * (record.nextWithin ?? sweepInterval)) return undefined;
-  return `stale: its agent has been silent for ${formatDuration(Math.round(silence / 1000) * 1000)}`;
+  return `stale: its agent has been silent for ${inSeconds(silence)}`;
+}
+
+/** The cluster's index has something that its agent, by its last report, does not know. */
+export function needsUpgrade({ needsAgent }: ListedCluster, record: ClusterRecord | undefined): boolean {
+  return (
+    needsAgent !== undefined && record?.ended !== undefined && !record.agent?.features.includes(VERDICTS)
+  );
+}
+
+/** The same for a cluster that the hub sweeps: one whole sweep has gone by without a look at it. */
+function missedSweep(
+  record: ClusterRecord | undefined,
+  sweepInterval: number,
+  now: number,
+): string | undefined {
+  const seen = record && record.result?.status !== 'skipped' ? lastSeen(record) : undefined;
+  if (seen === undefined || now - seen <= 2 * sweepInterval) return undefined;
+  return `stale: it has missed a sweep, and was last seen ${inSeconds(now - seen)} ago`;
+}
+
+function inSeconds(milliseconds: number): string {
+  return formatDuration(Math.round(milliseconds / 1000) * 1000);
 }
 
 /** The fleet as its last passes left it. A pull cluster has only what its agent confirmed. */
@@ -36,7 +59,7 @@ export async function fleetStatus(
   const fleet = await fleetRecord(store).read();
   const clusters = await pLimit(32).map(fleet?.clusters ?? [], async (listed) => {
     const record = await clusterRecord(store, listed.name).read();
-    const stale = listed.pull ? staleness(record, sweepInterval, now) : undefined;
+    const stale = (listed.pull ? staleness : missedSweep)(record, sweepInterval, now);
     return { ...statusOf(listed, record, fleet, stale), labels: listed.labels };
   });
   return { version: 1, fleet: fleet?.name ?? '', clusters };
@@ -58,12 +81,23 @@ function statusOf(
     result?.digest !== listed.digest || record?.running === true || result?.status === 'continue';
   const waiting = listed.pull ? 'its agent has not confirmed the newest change' : 'a pass is due, or running';
   const standing = (item: ItemResult): ItemResult => {
-    const { id, profile, chart, revision, state, reason, suspension } = item;
+    const {
+      id,
+      profile,
+      chart,
+      runningChart = chart,
+      failedChart,
+      revision,
+      state,
+      reason,
+      suspension,
+    } = item;
     const drift = state === 'ready' ? record?.drift[id] : undefined;
     return {
       id,
       profile,
-      chart,
+      chart: runningChart || undefined,
+      failedChart,
       revision,
       state,
       reason,
@@ -71,11 +105,18 @@ function statusOf(
       ...(drift && { state: 'drifted', reason: drift.map(describeDrift).join('; ') }),
     };
   };
+  const seen = record && lastSeen(record);
+  const failure = (result?.status === 'error' ? result.reason : undefined) ?? invalid;
+  const upgrade = needsUpgrade(listed, record)
+    ? `its agent needs an upgrade, and keeps its last index until then: ${listed.needsAgent ?? ''}`
+    : undefined;
   return {
     cluster: listed.name,
     commit: result?.commit,
     digest: result?.digest,
-    error: stale ?? (result?.status === 'error' ? result.reason : undefined) ?? invalid,
+    error: [stale, failure ?? upgrade].filter(Boolean).join('; ') || undefined,
+    lastSeen: seen === undefined ? undefined : new Date(seen).toISOString(),
+    stale: (stale !== undefined && record?.ended !== undefined) || undefined,
     note: isBehind ? waiting : result?.status === 'skipped' ? result.reason : undefined,
     items: (result?.items ?? []).filter((item) => item.state !== 'removed').map(standing),
   };

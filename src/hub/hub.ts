@@ -1,17 +1,20 @@
 import { join } from 'node:path';
 
+import { remember } from '../collections.ts';
 import type { PassResult } from '../decide/outcome.ts';
 import type { Environment } from '../environment.ts';
+import type { Fleet } from '../fleet/load-fleet.ts';
 import { openRepository } from '../git/open-repository.ts';
 import type { Repository } from '../git/repository.ts';
 import { GitHub } from '../github/github.ts';
 import { readGitHubSettings } from '../github/settings.ts';
 import { Connector } from '../kube/connect.ts';
+import { Commits, type Commit } from '../lineage/commits.ts';
+import { Past } from '../lineage/past.ts';
 import type { Logger } from '../log.ts';
 import type { PassRequest } from '../pass/run-pass.ts';
 import { createToolbox, type Toolbox } from '../pass/toolbox.ts';
 import type { NamedSecrets } from '../secrets/named-secrets.ts';
-import { Commits } from './commits.ts';
 import type { Queue, Store } from './ports.ts';
 import { readSettings, type HubSettings } from './settings.ts';
 
@@ -30,6 +33,10 @@ export interface Hub extends Pick<HubHost, 'queue' | 'store'> {
   readonly settings: HubSettings;
   readonly repository: Repository;
   readonly commits: Commits;
+  /** Always asks the server, so the answer is never older than the call. */
+  head(): Promise<Commit>;
+  /** The history behind a valid commit. It is kept for as long as `commits` keeps that fleet. */
+  pastOf(commit: string, fleet: Fleet): Promise<Past>;
   readonly tools: Toolbox;
   /** Absent without credentials, and then the hub reports to its log only. */
   readonly github: GitHub | undefined;
@@ -58,13 +65,17 @@ export async function createHub({ env, queue, store, secrets, cacheDir }: HubHos
     token,
     env,
   });
+  const commits = new Commits(repository);
+  const pasts = new WeakMap<Fleet, Promise<Past>>();
   return {
     settings,
     queue,
     store,
     repository,
     github,
-    commits: new Commits(repository, settings.branch),
+    commits,
+    head: () => commits.at(`refs/heads/${settings.branch}`),
+    pastOf: (commit, fleet) => remember(pasts, fleet, () => Past.of(repository, commits, commit, fleet)),
     tools: createToolbox({ env, secrets, cacheDir }),
     connector: () => new Connector(env, secrets),
   };

@@ -3,6 +3,8 @@ import { explain, FermataError } from '../errors.ts';
 import type { Cluster } from '../fleet/load-fleet.ts';
 import { describeProblem } from '../fleet/problem.ts';
 import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
+import type { Commit } from '../lineage/commits.ts';
+import { GitLineage } from '../lineage/git-lineage.ts';
 import { readCapabilities } from '../observe/capabilities.ts';
 import { FROZEN, runPass, type Loaded } from '../pass/run-pass.ts';
 import { logEvents, logResult } from '../report/pass-log.ts';
@@ -13,7 +15,6 @@ import {
   type ClusterRecord,
   type EndedPass,
 } from './cluster-record.ts';
-import type { Commit } from './commits.ts';
 import { fleetRecord } from './fleet-record.ts';
 import type { Hub, Invocation } from './hub.ts';
 import { envelope, type JobOf } from './jobs.ts';
@@ -75,7 +76,7 @@ async function pass(
 ): Promise<EndedPass | undefined> {
   const { cluster: name, sweep } = job;
   let began = Date.now();
-  let head = await hub.commits.head();
+  let head = await hub.head();
   const without = (status: PassResult['status'], reason: string, digest?: string): EndedPass => ({
     sweep,
     began,
@@ -84,15 +85,14 @@ async function pass(
   if (head.reading.valid && !clusterIn(head, name)) return undefined;
 
   try {
-    let loaded = await resolveAt(head, name);
+    let loaded = await resolveAt(hub, head, name);
     const target = loaded.desired.set;
     if (target.suspend) return without('skipped', FROZEN, target.digest);
     const load = async (): Promise<Loaded> => {
       began = Date.now();
-      head = await hub.commits.head();
-      const { commit } = head;
-      if (commit !== loaded.commit) loaded = await resolveAt(head, name);
-      return { ...loaded, isOlderThan: (other) => hub.repository.mayBeAncestor(commit, other) };
+      head = await hub.head();
+      if (head.commit !== loaded.commit) loaded = await resolveAt(hub, head, name);
+      return loaded;
     };
     // The store tells of a push, so that a hundred waiting passes do not poll the git server. A head that cannot
     // be applied is no reason to stop waiting.
@@ -100,8 +100,8 @@ async function pass(
     const hasNewerCommit = async (): Promise<boolean> => {
       const round = await fleetRecord(hub.store).read();
       if (!round || round.at <= checked || round.commit === loaded.commit) return false;
-      const newest = await hub.commits.head();
-      const isNewer = await resolveAt(newest, name).then(
+      const newest = await hub.head();
+      const isNewer = await resolveAt(hub, newest, name).then(
         ({ commit }) => commit !== loaded.commit,
         () => false,
       );
@@ -145,12 +145,17 @@ function clusterIn({ reading }: Commit, name: string): Cluster | undefined {
     : undefined;
 }
 
-async function resolveAt(head: Commit, name: string): Promise<Loaded> {
+async function resolveAt(hub: Hub, head: Commit, name: string): Promise<Loaded> {
   const { commit, reading } = head;
   const cluster = clusterIn(head, name);
   const resolution = !reading.valid ? reading : cluster && (await resolveCluster(reading.fleet, cluster));
-  if (resolution?.valid) return { desired: resolution.desired, commit };
+  if (resolution?.valid && reading.valid && cluster) {
+    const lineage = new GitLineage(await hub.pastOf(commit, reading.fleet), cluster, resolution.listing);
+    return { desired: resolution.desired, commit, lineage };
+  }
   const why =
-    resolution?.problems.slice(0, 3).map(describeProblem).join(' ') ?? 'it no longer has this cluster';
+    resolution?.valid === false
+      ? resolution.problems.slice(0, 3).map(describeProblem).join(' ')
+      : 'it no longer has this cluster';
   throw new FermataError('invalid-repository', `commit ${commit.slice(0, 7)} is not applied: ${why}`);
 }

@@ -11,6 +11,7 @@ import { clusterRecord, hasConverged } from './cluster-record.ts';
 import { fleetRecord, type FleetRecord, type ListedCluster } from './fleet-record.ts';
 import type { Hub, Invocation } from './hub.ts';
 import { envelope, type JobOf } from './jobs.ts';
+import { publication } from './pull/publication.ts';
 import { Publisher } from './pull/publisher.ts';
 import { requestReport } from './report/request-report.ts';
 import { tidyStore } from './tidy-store.ts';
@@ -33,7 +34,7 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
   }
 
   const at = Date.now();
-  const { commit, reading } = await hub.commits.head();
+  const { commit, reading } = await hub.head();
   const log = invocation.log.child({ commit });
   let round: FleetRecord;
   if (reading.valid) {
@@ -116,16 +117,21 @@ async function survey(
     return !before?.valid || before.desired.set.digest !== digest;
   };
 
-  const publisher = new Publisher(hub.store, { commit, origin: await hub.repository.whereabouts() }, sweep);
+  const [past, origin] = [await hub.pastOf(commit, fleet), await hub.repository.whereabouts()];
+  const publisher = new Publisher(hub.store, { past, origin, handled: last?.handled, verify: sweep, log });
+  const lastDigests = new Map(last?.clusters.map(({ name, digest }) => [name, digest]));
   const refusals: Refusal[] = [];
   const clusters = await pLimit(16).map(fleet.clusters, async (cluster): Promise<ListedCluster> => {
     // Resolving a large fleet takes seconds, in which Leases must be renewed and webhooks answered.
     await setImmediate();
     signal.throwIfAborted();
     const { name, labels, connection } = cluster;
-    const listed = { name, labels, pull: connection.agent !== undefined };
+    const pull = connection.agent !== undefined;
     const resolution = await resolveCluster(fleet, cluster);
-    if (listed.pull) await publisher.publish(cluster, resolution.valid ? resolution.desired : undefined);
+    const needsAgent = pull
+      ? await publisher.publish(cluster, resolution.valid ? resolution : undefined, lastDigests.get(name))
+      : undefined;
+    const listed = { name, labels, pull, needsAgent };
     if (!resolution.valid) {
       refusals.push({ cluster: name, problems: resolution.problems });
       return { ...listed, due: false };
@@ -134,7 +140,8 @@ async function survey(
     return { ...listed, digest, due: (sweep && !listed.pull) || (await needsPass(name, digest)) };
   });
   const pulling = new Set(clusters.flatMap(({ name, pull }) => (pull ? [name] : [])));
+  // A cluster that has left the fleet or pull mode loses its token.
   for (const { name, pull } of last?.clusters ?? [])
-    if (pull && !pulling.has(name)) await publisher.withdraw(name);
+    if (pull && !pulling.has(name)) await publication(hub.store, name).delete();
   return { clusters, refusals };
 }

@@ -1,7 +1,7 @@
 import type { ListedCluster } from './fleet-record.ts';
 import { PLANS } from './plan/plan-record.ts';
 import type { Store } from './ports.ts';
-import { BUNDLES, publication } from './pull/publication.ts';
+import { BUNDLES, bundlesIn, publication } from './pull/publication.ts';
 
 /** An agent may still be working from an index that has been replaced since. */
 const UNUSED_BUNDLE_LIFE = 24 * 3_600_000;
@@ -31,8 +31,7 @@ export async function tidyStore(
   const unused = new Set(expired.map(({ key }) => key));
   for (const { name } of unused.size > 0 ? clusters.filter(({ pull }) => pull) : []) {
     const published = await publication(store, name).read();
-    for (const address of [...Object.values(published?.index?.bundles ?? {}), ...(published?.retired ?? [])])
-      unused.delete(BUNDLES + address);
+    for (const address of published ? bundlesIn(published) : []) unused.delete(BUNDLES + address);
   }
   for (const key of unused) await store.delete(key);
 }

@@ -1,6 +1,7 @@
 import { sleep } from '../async.ts';
 import { FermataError, hasCode } from '../errors.ts';
 import { objectsAt, textAt, type Json } from '../json.ts';
+import { quoted } from '../redactor.ts';
 
 export interface Cause {
   readonly reason: string;
@@ -16,7 +17,10 @@ export class ApiError extends FermataError {
 
   constructor(status: number, body: Json) {
     const hints: Record<number, string> = { 401: "Renew the cluster's credentials." };
-    super('api', textAt(body, 'message') ?? `the API server answered ${status}`, { hint: hints[status] });
+    const said = textAt(body, 'message');
+    super('api', said === undefined ? `the API server answered ${status}` : quoted(said), {
+      hint: hints[status],
+    });
     this.status = status;
     this.reason = textAt(body, 'reason') ?? '';
     this.causes = objectsAt(body, 'details', 'causes').map((cause) => ({

@@ -7,6 +7,7 @@ import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 
 import { FermataError, hasCode, messageOf } from '../errors.ts';
 import { textAt, toJson, type JsonObject } from '../json.ts';
+import { quoted } from '../redactor.ts';
 
 /** How to reach one cluster, from this process and from helm. */
 export interface Endpoint {
@@ -62,7 +63,9 @@ export function endpointOf(
         if (hasCode(cause, 'connection')) throw cause;
         // A plugin's output may hold its token, and a JSON error would quote it.
         const why =
-          cause instanceof SyntaxError ? 'its exec plugin printed no credential' : messageOf(cause).trim();
+          cause instanceof SyntaxError
+            ? 'its exec plugin printed no credential'
+            : quoted(messageOf(cause).trim());
         throw new FermataError('connection', `cannot log in to ${server}: ${why}`, {
           hint: 'Check that kubectl works with this kubeconfig.',
         });

@@ -1,5 +1,6 @@
 import { kindOf, type KubeObject } from '../fleet/objects.ts';
 import { isObject, numberAt, objectsAt, textAt, valueAt, type JsonObject } from '../json.ts';
+import { quoted } from '../redactor.ts';
 import { unless } from './api-error.ts';
 import type { KubeClient } from './client.ts';
 import { conditionOf, describeCondition, readinessOf } from './readiness.ts';
@@ -40,9 +41,8 @@ function containerTrouble(container: JsonObject): string | undefined {
   const name = `container ${textAt(container, 'name') ?? ''}`;
   const exitCode = numberAt(container, 'state', 'terminated', 'exitCode');
   if (exitCode) return `${name} exited with code ${exitCode}`;
-  const waiting = ['reason', 'message']
-    .map((key) => textAt(container, 'state', 'waiting', key))
-    .filter(Boolean);
+  const [reason, message] = ['reason', 'message'].map((key) => textAt(container, 'state', 'waiting', key));
+  const waiting = [reason, message && quoted(message)].filter(Boolean);
   if (waiting.length > 0) return `${name} is in ${waiting.join(': ')}`;
   const isUnready = valueAt(container, 'state', 'running') && container.ready === false;
   return isUnready ? `${name} runs but is not ready` : undefined;

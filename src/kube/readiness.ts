@@ -1,6 +1,7 @@
 import { CRD, isBuiltIn } from '../fleet/kinds.ts';
 import { idOf, kindOf, type KubeObject } from '../fleet/objects.ts';
 import { numberAt, objectsAt, textAt, valueAt, type JsonObject } from '../json.ts';
+import { quoted } from '../redactor.ts';
 
 export type Readiness =
   | { readonly state: 'ready' }
@@ -27,7 +28,7 @@ export function describeCondition(condition: JsonObject): string {
   const [type, status, reason, message] = ['type', 'status', 'reason', 'message'].map((key) =>
     textAt(condition, key),
   );
-  return [`${type ?? ''} is ${status ?? ''}`, reason, message].filter(Boolean).join(': ');
+  return [`${type ?? ''} is ${status ?? ''}`, reason, message && quoted(message)].filter(Boolean).join(': ');
 }
 
 function isStale(report: unknown, object: KubeObject): boolean {

@@ -1,6 +1,7 @@
 import type { Rejection } from '../decide/observations.ts';
 import { nameOf, type KubeObject } from '../fleet/objects.ts';
 import { isSecret } from '../plan/manifest.ts';
+import { quoted } from '../redactor.ts';
 import type { ApiError, Cause } from './api-error.ts';
 
 const IMMUTABLE =
@@ -52,8 +53,8 @@ export function describeRefusal(error: ApiError, object: KubeObject): string {
         : '';
     return `the API server refuses ${nameOf(object)}${where} (${error.reason || error.status})${advice}`;
   }
-  if (error.causes.length === 0 || error.status !== 422) return error.message.replace(PREAMBLE, '');
+  if (error.causes.length === 0 || error.status !== 422) return quoted(error.message.replace(PREAMBLE, ''));
   return error.causes
-    .map(({ field, message }) => [field, message.replace(LONG_VALUE, '')].filter(Boolean).join(': '))
+    .map(({ field, message }) => [field, quoted(message.replace(LONG_VALUE, ''))].filter(Boolean).join(': '))
     .join('; ');
 }

@@ -7,7 +7,7 @@ import {
   type DeletionRules,
 } from '../decide/deletion.ts';
 import { isInstalled } from '../decide/history.ts';
-import { annotationOf, FLEET, hasKeepPolicy, SYSTEM_NAMESPACE } from '../decide/marks.ts';
+import { annotationOf, FLEET, hasKeepPolicy, markedRelease, SYSTEM_NAMESPACE } from '../decide/marks.ts';
 import { splitReleaseId } from '../fleet/desired-set.ts';
 import { CRD, kindDefinedBy } from '../fleet/kinds.ts';
 import { groupKind, idOfKey, keyOf, kindOf, nameOf, type KubeObject } from '../fleet/objects.ts';
@@ -34,7 +34,23 @@ export async function withDependents(
   const claims = isNamespace ? await claimsStayingIn(observer, object.metadata.name, leaving, rules) : [];
   const kept = claims.find((claim) => hasKeepPolicy(claim) || annotationOf(claim, FLEET));
   const usedBy = (await userOf(observer, object, leaving)) ?? (kept && `the kept ${nameOf(kept)}`);
-  return { ...candidate, ownsClaims, usedBy, claimsInside: claims.map(nameOf) };
+  const owns = isStatefulSet(object) ? [] : await keptOwnedBy(observer, object);
+  return { ...candidate, ownsClaims, owns, usedBy, claimsInside: claims.map(nameOf) };
+}
+
+/** A CRD takes its objects with it, and a Namespace those that were kept in it for what they own. */
+async function keptOwnedBy({ kept }: Observer, object: KubeObject): Promise<string[]> {
+  const { name, namespace, uid } = object.metadata;
+  const goesWithIt = (owner: KubeObject): boolean => {
+    if (owner.metadata.uid === uid) return true;
+    if (kindOf(object) === CRD) return kindOf(owner) === kindDefinedBy(object);
+    const isInside = kindOf(object) === 'Namespace' && owner.metadata.namespace === name;
+    const isManaged = (markedRelease(owner) ?? annotationOf(owner, FLEET)) !== undefined;
+    return isInside && isManaged && !isStatefulSet(owner);
+  };
+  return (await kept.withOwners(namespace)).flatMap(({ key, owners }) =>
+    owners.some(goesWithIt) ? [key] : [],
+  );
 }
 
 /** Deleting a Namespace or CRD deletes all that it holds, and `allowDelete` speaks only for the one who names it. */

@@ -12,7 +12,6 @@ import { classify, describeRefusal, isContended } from '../kube/rejection.ts';
 import { dryRuns } from '../kube/writer.ts';
 import { contains, diffFields } from '../plan/field-diff.ts';
 import { immutableFieldsOf } from '../plan/immutable-fields.ts';
-import { quoted } from '../redactor.ts';
 
 /**
  * What writing an object would do, by a dry run. The API server fills in defaults and normalises values on
@@ -26,16 +25,6 @@ export async function compare(
   write: Write,
   live: KubeObject | undefined,
   takesFields = false,
-): Promise<Comparison> {
-  const comparison = await dryRun(kube, write, live, takesFields);
-  return 'detail' in comparison ? { ...comparison, detail: quoted(comparison.detail) } : comparison;
-}
-
-async function dryRun(
-  kube: KubeClient,
-  write: Write,
-  live: KubeObject | undefined,
-  takesFields: boolean,
 ): Promise<Comparison> {
   const { object, writer, previous } = write;
   if (!(await kube.serves(object))) return { type: 'unserved' };

@@ -6,6 +6,7 @@ import type { FluxObjects } from '../flux/flux-objects.ts';
 import { observe } from '../flux/state.ts';
 import type { HelmRecords } from '../helm/records.ts';
 import type { KubeClient } from '../kube/client.ts';
+import type { KeptObjects } from './kept-objects.ts';
 import type { Unexecuted } from './unexecuted.ts';
 
 /** The ways to look at one cluster. Nothing here can write to it. */
@@ -14,9 +15,12 @@ export interface Observer extends Fleets {
   readonly kube: KubeClient;
   readonly records: HelmRecords;
   readonly flux: FluxObjects;
+  readonly kept: KeptObjects;
   readonly unexecuted: Unexecuted;
   /** Is told of each object that an error may quote, to learn its secret values. */
   noticed(objects: readonly KubeObject[]): void;
+  /** The keys of the cluster's CRDs, read once. */
+  crdKeys(): Promise<ReadonlySet<string>>;
   /** Every HorizontalPodAutoscaler of the cluster, read once. */
   autoscalers(): Promise<KubeObject[]>;
 }

@@ -1,7 +1,6 @@
 import pLimit from 'p-limit';
 
 import { lazy } from '../collections.ts';
-import { judgeRemovals } from '../decide/guards.ts';
 import { isInstalled, type History } from '../decide/history.ts';
 import { isUnsettled, type Ledger } from '../decide/ledger.ts';
 import { eventOfResume, missedEvent } from '../decide/next-step.ts';
@@ -11,22 +10,27 @@ import { takeIn } from '../decide/take-in.ts';
 import { createExecutor } from '../execute/executor.ts';
 import type { Waits } from '../execute/waits.ts';
 import type { Desired, DesiredSet } from '../fleet/desired-set.ts';
+import { CRD } from '../fleet/kinds.ts';
+import { keyOf } from '../fleet/objects.ts';
 import { FluxObjects } from '../flux/flux-objects.ts';
 import { observe } from '../flux/state.ts';
 import type { Whereabouts } from '../git/repository.ts';
 import { HelmRecords } from '../helm/records.ts';
 import { HelmRenderer } from '../helm/renderer.ts';
 import type { KubeClient } from '../kube/client.ts';
+import type { Lineage } from '../lineage/lineage.ts';
+import { KeptObjects } from '../observe/kept-objects.ts';
 import type { Observer } from '../observe/observer.ts';
 import { Unexecuted } from '../observe/unexecuted.ts';
 import { Wants } from '../observe/wants.ts';
-import { secretValuesOf } from '../plan/manifest.ts';
 import type { Redactor } from '../redactor.ts';
 import type { Pass } from './context.ts';
 import { Effects } from './effects.ts';
 import { withEncryptedConfigDependencies } from './inputs/encrypted-dependencies.ts';
 import { foresee } from './inputs/forecast.ts';
 import { Inputs } from './inputs/inputs.ts';
+import { learnLookups, noteObjects } from './inputs/secrets-seen.ts';
+import { judgeLeaving, listerFor } from './removals.ts';
 import type { Results } from './results.ts';
 import type { LedgerStore } from './state/ledger-store.ts';
 import { Suspensions, type SuspensionRecord } from './state/suspensions.ts';
@@ -43,8 +47,7 @@ export interface PassMode {
 export interface Loaded {
   readonly desired: Desired;
   readonly commit: string | undefined;
-  /** Whether that commit is, or may be, an ancestor of another. Without history, it counts as the newest. */
-  readonly isOlderThan?: (commit: string) => Promise<boolean>;
+  readonly lineage: Lineage;
 }
 
 export interface Beginning extends Loaded {
@@ -61,18 +64,21 @@ export interface Beginning extends Loaded {
 
 /** Compares git with the ledger and Helm's records, and suspends the affected releases, durably. */
 export async function beginPass(beginning: Beginning): Promise<Pass> {
-  const { desired, commit, origin, mode, kube, store, tools, waits, redactor, results, signal } = beginning;
+  const { desired, commit, lineage, origin, mode, kube, store, tools, waits, redactor, results, signal } =
+    beginning;
   const { sweep = false, allowUninstalls = false, concurrency = 8 } = mode;
   const { ledger } = store;
   const records = new HelmRecords(kube);
   const flux = new FluxObjects(kube, desired.set.fleet);
   const suspensions = new Suspensions(kube, desired.set.fleet);
   const inputs = new Inputs(desired, tools, redactor, signal);
-  const [histories, suspended, set] = await Promise.all([
+  const [histories, suspended, set, lister] = await Promise.all([
     records.histories(),
     suspensions.read(),
     withEncryptedConfigDependencies(desired.set, ledger, inputs),
+    listerFor(ledger, lineage),
   ]);
+  redactor.spare(set.releases.flatMap(({ namespace, name, chart }) => [namespace, name, chart.name]));
   const observer: Observer = {
     set,
     kube,
@@ -80,8 +86,10 @@ export async function beginPass(beginning: Beginning): Promise<Pass> {
     flux,
     ledger,
     otherFleets: store.others,
+    kept: new KeptObjects(kube),
     unexecuted: new Unexecuted(),
-    noticed: (objects) => redactor.learn(objects.map(secretValuesOf)),
+    noticed: (objects) => noteObjects(redactor, objects),
+    crdKeys: lazy(async () => new Set((await kube.list(CRD, { metadataOnly: true })).map(keyOf))),
     autoscalers: lazy(() => kube.list(HPA)),
   };
   const writers = {
@@ -92,15 +100,25 @@ export async function beginPass(beginning: Beginning): Promise<Pass> {
   };
   const effects = new Effects(observer, mode.dryRun ? undefined : writers, results.noteOperation);
 
-  Object.assign(ledger, takeIn(ledger, { set, commit, now: new Date(kube.transport.now()).toISOString() }));
+  const now = kube.transport.now();
+  Object.assign(ledger, takeIn(ledger, { set, commit, lister, now: new Date(now).toISOString() }));
   // A pass that could apply config but not render afterwards would leave releases suspended.
   if (Object.values(ledger.releases).some((entry) => !entry.removal && isUnsettled(entry)))
     await tools.helm.ready();
-  await effects.saveLedger();
   await noteWhatHappened(observer, histories, suspended);
   doubtConfigOfVanished(ledger, set, histories);
 
-  const removals = judgeRemovals({ ledger, set, histories, allowAll: allowUninstalls });
+  const removals = await judgeLeaving({
+    set,
+    ledger,
+    histories,
+    inputs,
+    lineage,
+    lister,
+    allowUninstalls,
+    now,
+  });
+  await effects.saveLedger();
   const pass: Pass = {
     set,
     commit,
@@ -112,10 +130,10 @@ export async function beginPass(beginning: Beginning): Promise<Pass> {
     effects,
     results,
     waits,
-    isOlderThan: beginning.isOlderThan ?? (() => Promise.resolve(false)),
+    lister,
     atStart: { histories, suspended, removals },
     wants: new Wants(set, ledger, removals, Object.keys(suspended.suspended), (item) => foresee(pass, item)),
-    renderer: new HelmRenderer(tools.helm, kube, signal),
+    renderer: new HelmRenderer(tools.helm, kube, signal, (keys) => learnLookups(kube, redactor, keys)),
     fluxSources: { set, origin, redactor, secrets: tools.secrets },
     slot: pLimit(concurrency),
   };

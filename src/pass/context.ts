@@ -3,6 +3,7 @@ import type { LimitFunction } from 'p-limit';
 import type { Removal } from '../decide/guards.ts';
 import type { History } from '../decide/history.ts';
 import type { Ledger } from '../decide/ledger.ts';
+import type { Lister } from '../decide/relist.ts';
 import type { Waits } from '../execute/waits.ts';
 import type { DesiredSet } from '../fleet/desired-set.ts';
 import type { SourceContext } from '../flux/sources.ts';
@@ -18,8 +19,7 @@ import type { SuspensionRecord, Suspensions } from './state/suspensions.ts';
 export interface Pass {
   readonly set: DesiredSet;
   readonly commit: string | undefined;
-  /** Whether the pass's commit is, or may be, an ancestor of another. */
-  readonly isOlderThan: (commit: string) => Promise<boolean>;
+  readonly lister: Lister;
   /** Also compare what is unchanged with the live objects. */
   readonly sweep: boolean;
   /** Changed in place. */
@@ -28,6 +28,7 @@ export interface Pass {
   readonly atStart: {
     readonly histories: ReadonlyMap<string, History>;
     readonly suspended: SuspensionRecord;
+    /** By a release's id, or a config object's key. */
     readonly removals: ReadonlyMap<string, Removal>;
   };
   readonly suspensions: Pick<Suspensions, 'read'>;

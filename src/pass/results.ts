@@ -1,8 +1,8 @@
 import { remember } from '../collections.ts';
 import { describeOperation, type Operation } from '../decide/operations.ts';
 import type { ItemResult, Outcome, PassEvent } from '../decide/outcome.ts';
-import { explain } from '../errors.ts';
-import { quoted, type Redactor } from '../redactor.ts';
+import { explainQuoting } from '../errors.ts';
+import type { Redactor } from '../redactor.ts';
 
 /** Reasons are stored in the ledger and in Helm's records, whose sizes are bounded. */
 const LONGEST_REASON = 2000;
@@ -43,12 +43,12 @@ export class Results {
 
   /** An error, fit to show or store. */
   reasonOf(error: unknown): string {
-    return this.#shortened(quoted(explain(error)));
+    return this.clean(explainQuoting(error));
   }
 
   /** A config entry has an outcome from its apply, and may get another from its prune. This gives their sum. */
   add(
-    about: Pick<ItemResult, 'id' | 'profile' | 'chart' | 'revision'>,
+    about: Pick<ItemResult, 'id' | 'profile' | 'chart' | 'runningChart' | 'failedChart' | 'revision'>,
     outcome: Outcome,
   ): { item: ItemResult; sum: ItemResult } {
     const { holdsDependents, diffs, reason, notes, drift, ...rest } = outcome;
@@ -57,7 +57,7 @@ export class Results {
     const item: ItemResult = {
       ...about,
       ...rest,
-      reason: reason && this.#shortened(reason),
+      reason: reason && this.clean(reason),
       notes: notes?.map(clean),
       drift: drift?.map((one) => ({ ...one, detail: one.detail && clean(one.detail) })),
       objects: this.#showing.diffs ? diffs?.((text) => this.#redactor.redact(text)) : undefined,
@@ -79,8 +79,9 @@ export class Results {
     this.#onEvent({ type: 'result', item });
   }
 
-  #shortened(text: string): string {
-    const clean = this.#redactor.redactQuoted(text);
-    return clean.length > LONGEST_REASON ? `${clean.slice(0, LONGEST_REASON)}…` : clean;
+  /** A reason, fit to show or store. */
+  clean(reason: string): string {
+    const text = this.#redactor.redactQuoted(reason);
+    return text.length > LONGEST_REASON ? `${text.slice(0, LONGEST_REASON)}…` : text;
   }
 }

@@ -1,6 +1,8 @@
 import { sortedBy } from '../collections.ts';
 import { buildGraph } from '../decide/graph.ts';
 import { isTrouble, type PassEvent, type PassResult } from '../decide/outcome.ts';
+import { marksIn } from '../decide/relist.ts';
+import type { Mark } from '../decide/trace.ts';
 import { FermataError, hasCode } from '../errors.ts';
 import { OUT_OF_TIME, Waits } from '../execute/waits.ts';
 import type { DesiredSet } from '../fleet/desired-set.ts';
@@ -33,6 +35,8 @@ export interface PassRequest extends PassMode {
   readonly tools: Toolbox;
   readonly signal: AbortSignal;
   readonly onEvent: (event: PassEvent) => void;
+  /** Is told the ledger's marks, as the pass leaves them. */
+  readonly onMarks?: (marks: Mark[]) => void;
   readonly listsOperations?: boolean;
   /** How long to wait for another pass. By default, as long as it takes. */
   readonly lockWait?: number;
@@ -75,11 +79,11 @@ export async function runPass(request: PassRequest): Promise<PassResult> {
       if (!lease) throw new Error('a dry run tried to write');
       lease.assertHeld();
     });
-    const [{ desired }, store] = await Promise.all([
+    const [current, store] = await Promise.all([
       request.load().then((one) => (loaded = one)),
       LedgerStore.open(locked, target),
     ]);
-    const { set } = desired;
+    const { set } = current.desired;
     if (set.suspend) return result({ status: 'skipped', reason: FROZEN });
     if (
       set.fleet !== target.fleet ||
@@ -90,11 +94,10 @@ export async function runPass(request: PassRequest): Promise<PassResult> {
         status: 'continue',
         reason: "the cluster's connection or engine changed while the pass waited",
       });
-    if (lease) lease.commit = loaded?.commit;
+    if (lease) lease.commit = current.commit;
     if (lease?.takenOver) await store.fence(lease.holder);
-    return result(
-      await converge(request, lease, { desired, commit, ...loaded, kube: locked, store, redactor, results }),
-    );
+    const converging = converge(request, lease, { ...current, kube: locked, store, redactor, results });
+    return result(await converging.finally(() => request.onMarks?.(marksIn(store.ledger))));
   } catch (error) {
     const goesOn = hasCode(error, 'locked', 'lock-lost', 'out-of-time');
     return result({ status: goesOn ? 'continue' : 'error', reason: results.reasonOf(error) });

@@ -1,4 +1,5 @@
 import { sortedBy } from '../collections.ts';
+import { failureOf, runningChart } from '../decide/failure.ts';
 import { isInstalled, isUnfinished, type History } from '../decide/history.ts';
 import type { ReleaseEntry } from '../decide/ledger.ts';
 import { missedEvent } from '../decide/next-step.ts';
@@ -19,6 +20,9 @@ export interface ClusterStatus {
   /** Why nothing, or nothing recent, is known of the cluster. */
   readonly error?: string | undefined;
   readonly note?: string | undefined;
+  /** From a hub: when a pass last looked at the cluster, as an ISO time, and whether that is too long ago. */
+  readonly lastSeen?: string | undefined;
+  readonly stale?: boolean | undefined;
   readonly items: readonly ItemResult[];
 }
 
@@ -43,9 +47,10 @@ export async function readStatus(kube: KubeClient, identity: ClusterIdentity): P
     const personal = entry.removal ? undefined : (suspensionIn(suspended, id) ?? byEngine);
     const resumed = suspended.resumed[id] !== undefined && suspended.resumed[id] !== entry.resumed;
     const outcome: Outcome = personal
-      ? { state: 'suspended', suspension: personal }
+      ? { state: 'suspended', suspension: personal, reason: failureOf(entry) }
       : outcomeOf(entry, history, resumed);
-    return { id, profile: entry.profile, chart: entry.chart, revision: history.at(-1)?.number, ...outcome };
+    const charts = { chart: runningChart(entry), failedChart: entry.failure?.chart };
+    return { id, profile: entry.profile, ...charts, revision: history.at(-1)?.number, ...outcome };
   };
   const releases = await Promise.all(Object.entries(ledger.releases).map(itemOf));
   const configs = Object.entries(ledger.configs).map(([id, { profile, result }]) => ({
@@ -67,7 +72,7 @@ function outcomeOf(entry: ReleaseEntry, history: History, resumed: boolean): Out
     return { state: 'pending', reason: `its ${action} is running, or was interrupted` };
   }
   if (entry.removal) return { state, reason };
-  if (suspension?.by === 'git') return { state: 'suspended', suspension };
+  if (suspension?.by === 'git') return { state: 'suspended', suspension, reason: failureOf(entry) };
   const isIntact =
     known.type === 'deployed' && latest?.number === known.revision && entry.applied === entry.definition;
   if (resumed || (state === 'suspended' && !suspension)) {

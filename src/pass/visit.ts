@@ -1,3 +1,4 @@
+import { noteVerdict, runningChart } from '../decide/failure.ts';
 import type { GraphNode } from '../decide/graph.ts';
 import { entryOf } from '../decide/ledger.ts';
 import { isTrouble, type Outcome } from '../decide/outcome.ts';
@@ -35,8 +36,16 @@ export async function visit(
     release && pass.effects.areReal && outcome.state !== 'overridden'
       ? revisionOf(release.state)
       : pass.atStart.histories.get(id)?.at(-1)?.number;
+  if (release)
+    noteVerdict(release, outcome.state, chart, outcome.reason && pass.results.clean(outcome.reason));
+  const runs = release && pass.effects.areReal ? (runningChart(release) ?? '') : chart;
+  const charts = {
+    chart,
+    runningChart: runs === chart ? undefined : runs,
+    failedChart: release?.failure?.chart,
+  };
   const { item, sum } = pass.results.add(
-    { id, profile: entry?.profile, chart, revision: release && revision },
+    { id, profile: entry?.profile, ...charts, revision: release && revision },
     outcome,
   );
   // Only a sweep can tell that drift has gone.

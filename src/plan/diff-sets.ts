@@ -1,4 +1,5 @@
-import { count, sortedSet } from '../collections.ts';
+import { sortedSet } from '../collections.ts';
+import type { Removal } from '../decide/guards.ts';
 import { chartLabel, type DesiredItem, type DesiredRelease, type DesiredSet } from '../fleet/desired-set.ts';
 import type { FleetDocument } from '../fleet/documents.ts';
 import { sameJson, valueAt } from '../json.ts';
@@ -26,35 +27,15 @@ export function pairUp<T extends DesiredItem>(before: readonly T[], after: reado
   }));
 }
 
-export function howToApprove(name: string): string {
-  return `To go ahead, add ${name} to approvedUninstalls in fermata.yaml, or run fermata apply --allow-uninstalls`;
-}
+/** What the guards will say, if the cluster is at the base commit: by a release's id, or a config object's key. */
+export type Removals = ReadonlyMap<string, Removal>;
 
-export function tooManyUninstalls(amount: number, { maxUninstalls }: DesiredSet): string | undefined {
-  if (amount <= maxUninstalls) return undefined;
-  return `the cluster would lose ${count(amount, 'release')} at once, and maxUninstalls is ${maxUninstalls}`;
-}
-
-export function approvedIn(set: DesiredSet): Set<string> {
-  return new Set([...set.approvedUninstalls, ...set.releases.flatMap((release) => release.policy.replaces)]);
-}
-
-/** What the guards will say, if the cluster is at the base commit. */
-export function predictGuards(
-  pairs: readonly Pair<DesiredRelease>[],
-  set: DesiredSet,
-): (name: string, item: DesiredItem) => Warning[] {
-  const approved = approvedIn(set);
-  const unapproved = pairs.filter(
-    ({ id, before, after }) => !after && before?.policy.onRemove !== 'keep' && !approved.has(id),
-  );
-  const tooMany = tooManyUninstalls(unapproved.length, set);
-  return (name, { policy }) => {
-    const objection = policy.onRemove === 'block' ? 'it has onRemove: block' : tooMany;
-    return objection === undefined || approved.has(name)
-      ? []
-      : [{ level: 'stop', text: `not removed: ${objection}. ${howToApprove(name)}` }];
-  };
+export function holdsAmong(ids: readonly string[], removals: Removals): Warning[] {
+  const reasons = ids.flatMap((id) => {
+    const removal = removals.get(id);
+    return removal?.type === 'hold' ? [removal.reason] : [];
+  });
+  return sortedSet(reasons).map((reason) => ({ level: 'stop', text: `not removed: ${reason}` }));
 }
 
 /** What happens to a release, or nothing. `inputsDiffer` is whether its chart, values or patches do. */
@@ -62,9 +43,9 @@ export function headlineOf(
   { id, before, after }: Pair<DesiredRelease>,
   inputsDiffer: boolean,
   all: readonly Pair<DesiredRelease>[],
-  guards: ReturnType<typeof predictGuards>,
+  removals: Removals,
 ): Headline | undefined {
-  if (!after) return before && removalOf(before, all, guards(id, before));
+  if (!after) return before && removalOf(before, all, holdsAmong([id], removals));
   const held: Warning[] =
     after.policy.suspend && inputsDiffer
       ? [{ level: 'caution', text: 'it has suspend: true, so this change waits' }]
@@ -134,9 +115,9 @@ export function fleetNotices(before: FleetDocument['spec'], after: FleetDocument
   );
   return [
     urls.length > 0 ? `The registries change, and with them where logins are sent: ${urls.join(', ')}` : '',
-    before.maxUninstalls === after.maxUninstalls
-      ? ''
-      : `maxUninstalls changes from ${before.maxUninstalls} to ${after.maxUninstalls}`,
+    ...(['maxUninstalls', 'maxPrunes', 'maxFleetUninstalls'] as const).map((limit) =>
+      before[limit] === after[limit] ? '' : `${limit} changes from ${before[limit]} to ${after[limit]}`,
+    ),
     approved.length > 0 ? `These uninstalls now pass every guard: ${approved.join(', ')}` : '',
   ].filter(Boolean);
 }

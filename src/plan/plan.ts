@@ -76,6 +76,8 @@ export interface Plan {
   };
   /** One with no clusters refuses the whole commit. */
   readonly problems: readonly Across<Problem>[];
+  /** About files. They refuse nothing. */
+  readonly warnings?: readonly Problem[];
   readonly notPlanned: readonly Across<{ readonly reason: string }>[];
   /** About a cluster itself or, with no clusters, about the plan. */
   readonly notices: readonly Across<{ readonly text: string }>[];
@@ -132,6 +134,16 @@ export const NO_DIFF = 'no diff';
 
 export function unrenderedChanges({ changes }: Plan): Across<ItemChange>[] {
   return changes.filter(({ warnings }) => warnings.some(({ text }) => text.startsWith(NO_DIFF)));
+}
+
+/** How it goes on if only the version before the change is at fault. */
+export const OLD_DOES_NOT_RENDER = `${NO_DIFF}, since the old version does not render`;
+
+/** Whether something will not go through, or is not known to. */
+export function isInTrouble(plan: Plan): boolean {
+  const isUnrendered = ({ text }: Warning): boolean =>
+    text.startsWith(NO_DIFF) && !text.startsWith(OLD_DOES_NOT_RENDER);
+  return stoppedChanges(plan).length > 0 || plan.changes.some(({ warnings }) => warnings.some(isUnrendered));
 }
 
 export function stoppedChanges({ changes }: Plan): Across<ItemChange>[] {

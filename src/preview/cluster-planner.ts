@@ -10,13 +10,14 @@ import {
   clusterNotices,
   headlineOf,
   pairUp,
-  predictGuards,
   type Headline,
   type Pair,
+  type Removals,
 } from '../plan/diff-sets.ts';
 import type { ClusterPlan, ItemChange } from '../plan/plan.ts';
 import { configChanges } from './config-changes.ts';
 import { diffRelease, NO_DIFFERENCES } from './release-diff.ts';
+import { predictRemovals, type FleetCount } from './removals.ts';
 import type { Renderer, Target } from './renderer.ts';
 import { Side, type OfflineInputs } from './side.ts';
 
@@ -43,7 +44,10 @@ export class ClusterPlanner {
   /** Bounds how many renders are in memory, waiting to be compared. */
   readonly #comparing = pLimit(8);
 
-  constructor(capabilitiesOf: CapabilitiesOf | undefined) {
+  readonly #countFleet: FleetCount;
+
+  constructor(capabilitiesOf: CapabilitiesOf | undefined, countFleet: FleetCount) {
+    this.#countFleet = countFleet;
     this.#capabilitiesOf = capabilitiesOf;
   }
 
@@ -64,10 +68,13 @@ export class ClusterPlanner {
 
     const capabilities = await this.#capabilitiesOf?.(before?.desired.set.cluster ?? cluster);
     const target = { capabilities, digest: digestOf(capabilities) };
-    const key = [before?.contents, after.contents, target.digest].join();
+    const removals = before
+      ? await predictRemovals(before, after, this.#countFleet)
+      : new Map<string, never>();
+    const key = [before?.contents, after.contents, target.digest, digestOf([...removals])].join();
     try {
       const changes = await remember(this.#compared, key, () =>
-        this.#compare(before?.desired, after.desired, target),
+        this.#compare(before?.desired, after.desired, target, removals),
       );
       return { cluster, notices, ...changes };
     } catch (error) {
@@ -77,10 +84,14 @@ export class ClusterPlanner {
     }
   }
 
-  async #compare(before: Desired | undefined, after: Desired, target: Target): Promise<Changes> {
+  async #compare(
+    before: Desired | undefined,
+    after: Desired,
+    target: Target,
+    removals: Removals,
+  ): Promise<Changes> {
     const [old, current] = [before && new Side(before), new Side(after)];
     const pairs = pairUp(before?.set.releases ?? [], after.set.releases);
-    const guards = predictGuards(pairs, after.set);
 
     const pending: Pending[] = [];
     for (const pair of pairs) {
@@ -89,10 +100,10 @@ export class ClusterPlanner {
       const was =
         mayDiffer && pair.before ? await old?.inputsOf(pair.before).catch(() => undefined) : undefined;
       const is = mayDiffer && pair.after ? await current.inputsOf(pair.after) : undefined;
-      const headline = headlineOf(pair, was?.hash !== is?.hash, pairs, guards);
+      const headline = headlineOf(pair, was?.hash !== is?.hash, pairs, removals);
       if (headline) pending.push(this.#shared(pair.id, headline, was, is, target));
     }
-    return { configs: await configChanges(old, current, guards), pending };
+    return { configs: await configChanges(old, current, removals), pending };
   }
 
   #shared(

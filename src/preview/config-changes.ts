@@ -1,16 +1,17 @@
 import { count } from '../collections.ts';
 import type { DesiredConfig } from '../fleet/desired-set.ts';
 import { keyOf, type KubeObject } from '../fleet/objects.ts';
+import { sealedKey } from '../fleet/resolve/resolve-config.ts';
 import { diffObjects } from '../plan/diff-objects.ts';
-import { changedSettings, pairUp, type predictGuards } from '../plan/diff-sets.ts';
-import type { ItemChange, ObjectDiff, Warning } from '../plan/plan.ts';
+import { changedSettings, holdsAmong, pairUp, type Removals } from '../plan/diff-sets.ts';
+import type { ItemChange, ObjectDiff } from '../plan/plan.ts';
 import type { Side } from './side.ts';
 
 /** The changes to a cluster's config. An object that only passes to another entry is compared there. */
 export async function configChanges(
   old: Side | undefined,
   current: Side,
-  guards: ReturnType<typeof predictGuards>,
+  removals: Removals,
 ): Promise<ItemChange[]> {
   const pairs = pairUp(old?.desired.set.configs ?? [], current.desired.set.configs);
   const loaded = await Promise.all(
@@ -50,9 +51,11 @@ export async function configChanges(
       .filter(Boolean)
       .join('; ');
     if (summary === '') return [];
-    const deletes = objects.some(({ change }) => change === 'removed');
-    const stops: Warning[] =
-      deletes && (!after || entry.policy.onRemove === 'block') ? guards(entry.path, entry) : [];
+    const gone = objects.filter(({ change }) => change === 'removed' || change === 'kept');
+    const sealed = [...removals.keys()].filter((key) =>
+      key.startsWith(sealedKey(entry.namespace, entry.path)),
+    );
+    const stops = holdsAmong([...gone.map(({ key }) => key), ...sealed], removals);
     const action = !after
       ? keeps
         ? 'keep'

@@ -2,8 +2,10 @@ import { setImmediate } from 'node:timers/promises';
 
 import { lazy } from '../collections.ts';
 import type { Cluster, Fleet } from '../fleet/load-fleet.ts';
+import { misspeltReferences } from '../fleet/misspelt-references.ts';
 import { reportProblems, type Refusal } from '../fleet/problem.ts';
 import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
+import { countImplied } from '../lineage/fleet-count.ts';
 import { fleetNotices } from '../plan/diff-sets.ts';
 import { markMoves } from '../plan/moves.ts';
 import { groupPlans, withNotice, type ClusterPlan, type Plan } from '../plan/plan.ts';
@@ -30,7 +32,10 @@ export interface PlanRequest {
 export async function planFleet(request: PlanRequest): Promise<Plan> {
   const { head, base, includes = () => true, rendering } = request;
   const baseFleet = typeof base === 'string' ? undefined : base;
-  const planner = new ClusterPlanner(request.capabilitiesOf);
+  const planner = new ClusterPlanner(
+    request.capabilitiesOf,
+    lazy(async () => baseFleet && countImplied(baseFleet, head)),
+  );
   const refusals: Refusal[] = [];
   const drafts: (ClusterPlan | Draft)[] = [];
 
@@ -77,7 +82,8 @@ export async function planFleet(request: PlanRequest): Promise<Plan> {
     { commit: request.commit, base: request.baseCommit, live: false, problems: reportProblems([], refusals) },
     clusters,
   );
-  return (baseFleet ? fleetNotices(baseFleet.spec, head.spec) : []).reduceRight(withNotice, plan);
+  const notices = baseFleet ? fleetNotices(baseFleet.spec, head.spec) : [];
+  return { ...notices.reduceRight(withNotice, plan), warnings: await misspeltReferences(head) };
 }
 
 function trustOf({ head, trusted }: PlanRequest): Pick<RendererOptions, 'registries' | 'trustedHosts'> {

@@ -3,7 +3,7 @@ import { hooksOf } from '../decide/hooks.ts';
 import { explain, FermataError, hasCode } from '../errors.ts';
 import { keyOf, nameOf, type KubeObject } from '../fleet/objects.ts';
 import { diffObjects, type Differences } from '../plan/diff-objects.ts';
-import { NO_DIFF } from '../plan/plan.ts';
+import { NO_DIFF, OLD_DOES_NOT_RENDER } from '../plan/plan.ts';
 import type { Renderer, Target } from './renderer.ts';
 import type { OfflineInputs } from './side.ts';
 
@@ -69,7 +69,7 @@ export async function diffRelease(
         )));
     const text = isFault
       ? `does not render: ${why}`
-      : `${NO_DIFF}${side === after ? '' : ', since the old version does not render'}: ${why}`;
+      : `${side === after ? NO_DIFF : OLD_DOES_NOT_RENDER}: ${why}`;
     return { objects: [], notes: [], warnings: [{ level: isFault ? 'stop' : 'caution', text }] };
   }
 }

@@ -1,10 +1,9 @@
 import { markdownTable } from 'markdown-table';
 
-import { compareText, count, groupBy } from '../collections.ts';
+import { compareText, count, groupBy, someOf } from '../collections.ts';
 import type { Drift } from '../decide/drift-report.ts';
 import { describeDrift } from './items.ts';
 import { code, dwindling, firstThatFits, prose, shorten } from './markdown.ts';
-import { someOf } from './terminal.ts';
 
 export interface FleetDrift {
   readonly clusters: number;

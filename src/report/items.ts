@@ -28,11 +28,26 @@ export function toneOf(item: Pick<ItemResult, 'state' | 'suspension'>): Tone {
   return item.state === 'ready' || item.state === 'removed' ? 'good' : 'warn';
 }
 
-export function whyOf({ reason, suspension }: ItemResult): string | undefined {
-  if (suspension?.by === 'git') return 'it has suspend: true';
-  if (suspension?.by !== 'person') return reason;
-  const when = suspension.since?.replace(/T(\d\d:\d\d).*/, ' $1 UTC') ?? '';
-  return `by ${suspension.who ?? 'someone'} on ${when}${suspension.reason ? `: ${suspension.reason}` : ''}`;
+export function whyOf(item: ItemResult): string | undefined {
+  const { reason, suspension, failedChart } = item;
+  if (!suspension || suspension.by === 'pass')
+    return reason === undefined ? undefined : [reason, ...versionsOf(item)].join('\n');
+  const when = suspension.since ? describeTime(suspension.since) : '';
+  const who =
+    suspension.by === 'git'
+      ? 'it has suspend: true'
+      : `by ${suspension.who ?? 'someone'} on ${when}${suspension.reason ? `: ${suspension.reason}` : ''}`;
+  return reason === undefined ? who : `${who}\nbefore that, ${failedChart ?? 'it'} failed: ${reason}`;
+}
+
+function versionsOf({ chart, runningChart = chart, failedChart }: ItemResult): string[] {
+  if (failedChart === undefined || failedChart === runningChart) return [];
+  return [`${failedChart} failed${runningChart ? `, and ${runningChart} still runs` : ''}`];
+}
+
+/** `2026-03-02 09:00 UTC`. */
+export function describeTime(iso: string): string {
+  return iso.replace(/T(\d\d:\d\d).*/, ' $1 UTC');
 }
 
 export function describeDrift({ object, type, fields, repaired, detail }: Drift): string {

@@ -1,10 +1,10 @@
-import { count, groupBy, sortedSet } from '../collections.ts';
+import { count, groupBy, someOf, sortedSet } from '../collections.ts';
 import { isConfigId } from '../fleet/desired-set.ts';
 import { nameOf } from '../fleet/objects.ts';
 import { describePlace } from '../fleet/problem.ts';
 import { digestOf } from '../json.ts';
 import type { Across, FieldDiff, ItemChange, ObjectDiff, Plan, Warning } from '../plan/plan.ts';
-import { shortCommit, someOf } from './terminal.ts';
+import { shortCommit } from './terminal.ts';
 
 // The parts of a plan in reading order, as plain text. The terminal and Markdown views only dress them.
 
@@ -70,6 +70,12 @@ export function attentionOf(plan: Plan): Attention[] {
         : [{ level: 'stop', clusters, text: `not planned: ${reason}` }],
     ),
     ...merged,
+    ...(plan.warnings ?? []).map(({ message, fix, ...place }): Attention => ({
+      level: 'caution',
+      subject: describePlace(place),
+      clusters: [],
+      text: `${message}. ${fix}`,
+    })),
     ...plan.notices.flatMap((notice): Attention[] =>
       notice.clusters.length > 0 ? [{ level: 'caution', ...notice }] : [],
     ),

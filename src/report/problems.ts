@@ -1,5 +1,6 @@
+import { someOf } from '../collections.ts';
 import { describePlace, type ReportedProblem } from '../fleet/problem.ts';
-import { someOf, type Paint } from './terminal.ts';
+import { type Paint } from './terminal.ts';
 
 export function problemLines(problems: readonly ReportedProblem[], paint: Paint): string[] {
   return problems.flatMap((problem) => [

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { groupBy, sortedBy, sortedSet } from '../collections.ts';
 import type { ItemResult } from '../decide/outcome.ts';
 import type { ClusterStatus } from '../pass/status.ts';
-import { kindOfItem, nextCommand, toneOf, whyOf } from './items.ts';
+import { describeTime, kindOfItem, nextCommand, toneOf, whyOf } from './items.ts';
 import { escapeHtml as text } from './markdown.ts';
 import { SCRIPT, STYLE } from './status-page.ts';
 import { statusSummary, urgencyOf } from './status-text.ts';
@@ -42,7 +42,7 @@ export function statusHtml({ fleet, clusters, at }: StatusPage): string {
 <style>${STYLE}</style>
 <header>
 <h1>${text(fleet)}</h1>
-<p>${text(statusSummary(clusters))}. <time>As of ${text(at.replace(/T(\d\d:\d\d).*/, ' $1 UTC'))}.</time></p>
+<p>${text(statusSummary(clusters))}. <time>As of ${text(describeTime(at))}.</time></p>
 <input id="filter" type="search" aria-label="Filter" placeholder="Filter by cluster, release, version, state or profile">
 <label><input id="unready" type="checkbox"> Only what is not ready</label>
 <output id="count"></output>
@@ -65,7 +65,7 @@ function wordsOf(item: ItemResult): string {
   return text([item.id, item.state, item.chart, item.profile].join(' '));
 }
 
-function noticesOf({ cluster, error, items }: ClusterStatus): { urgency: number; html: string }[] {
+function noticesOf({ cluster, error, stale, items }: ClusterStatus): { urgency: number; html: string }[] {
   const notice = (
     tone: string,
     state: string,
@@ -76,8 +76,9 @@ function noticesOf({ cluster, error, items }: ClusterStatus): { urgency: number;
   ): string =>
     `<li data-words="${text(cluster)} ${words}"><span class="state ${tone}">${state}</span><span><b>${text(cluster)}</b> ${text(subject)}</span>` +
     `<span class="why">${text(why)}${next === undefined ? '' : ` <code>${text(next)}</code>`}</span></li>`;
+  const word = stale ? 'stale' : 'unknown';
   return [
-    ...(error === undefined ? [] : [{ urgency: 0, html: notice('bad', 'unknown', 'unknown', '', error) }]),
+    ...(error === undefined ? [] : [{ urgency: 0, html: notice('bad', word, word, '', error) }]),
     ...items
       .filter(({ state }) => state !== 'ready')
       .map((item) => ({
@@ -95,7 +96,7 @@ function noticesOf({ cluster, error, items }: ClusterStatus): { urgency: number;
 }
 
 function rowOf(
-  { cluster, commit, error, note, items }: ClusterStatus,
+  { cluster, commit, error, note, lastSeen, stale, items }: ClusterStatus,
   columns: readonly string[],
   usual: ReadonlyMap<string, string | undefined>,
 ): string {
@@ -114,7 +115,8 @@ function rowOf(
     const shown = item.chart === usual.get(id) ? version : `<b>${version}</b>`;
     return `<td class="${toneOf(item)}" data-words="${wordsOf(item)}" title="${text(title.filter(Boolean).join('\n'))}">${shown}${state}</td>`;
   });
-  const remark = error === undefined ? commit && shortCommit(commit) : 'unknown';
-  const head = `<th scope="row" title="${text(error ?? note ?? '')}">${text(cluster)} <small>${text(remark ?? '')}</small></th>`;
+  const standing = error === undefined ? commit && shortCommit(commit) : stale ? 'stale' : 'unknown';
+  const remark = [standing, lastSeen && `seen ${describeTime(lastSeen)}`].filter(Boolean).join(', ');
+  const head = `<th scope="row" title="${text(error ?? note ?? '')}">${text(cluster)} <small>${text(remark)}</small></th>`;
   return `<tr data-words="${text(cluster)}${error === undefined ? '"' : ' unknown" class="unknown"'}>${head}${cells.join('')}</tr>`;
 }

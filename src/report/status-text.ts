@@ -1,7 +1,7 @@
 import { count } from '../collections.ts';
 import { isTrouble, type ItemResult } from '../decide/outcome.ts';
 import type { ClusterStatus } from '../pass/status.ts';
-import { kindOfItem, nextCommand, toneOf, whyOf } from './items.ts';
+import { describeTime, kindOfItem, nextCommand, toneOf, whyOf } from './items.ts';
 import { shortCommit, table, type Paint, type Row } from './terminal.ts';
 
 /** Trouble first, then what people have set aside, then the rest. */
@@ -15,11 +15,13 @@ export function statusSummary(clusters: readonly ClusterStatus[]): string {
   const [troubled, aside] = [0, 1].map(
     (urgency) => items.filter((item) => urgencyOf(item) === urgency).length,
   );
-  const unknown = clusters.filter((cluster) => cluster.error !== undefined).length;
+  const stale = clusters.filter((cluster) => cluster.stale).length;
+  const unknown = clusters.filter((cluster) => cluster.error !== undefined).length - stale;
   const unseen = clusters.filter(({ note, error, items }) => note && !error && items.length === 0).length;
   const parts = [
     troubled ? `${troubled} ${troubled === 1 ? 'needs' : 'need'} attention` : '',
     aside ? `${aside} suspended, overridden or drifted` : '',
+    stale ? `${count(stale, 'cluster')} stale` : '',
     unknown ? `${count(unknown, 'cluster')} in an unknown state` : '',
     unseen ? `${count(unseen, 'cluster')} with no result` : '',
   ].filter(Boolean);
@@ -28,16 +30,23 @@ export function statusSummary(clusters: readonly ClusterStatus[]): string {
 
 /** One line for each release, and for each config entry that is not ready. */
 export function statusLines(clusters: readonly ClusterStatus[], paint: Paint): string[] {
-  const rows = clusters.flatMap(({ cluster, commit, items }) =>
+  const rows = clusters.flatMap(({ cluster, commit, lastSeen, items }) =>
     items
       .filter((item) => kindOfItem(item) === 'release' || item.state !== 'ready')
-      .map((item) => ({ urgency: urgencyOf(item), row: rowOf(item, cluster, commit) })),
+      .map((item) => ({ urgency: urgencyOf(item), row: rowOf(item, cluster, commit, lastSeen) })),
   );
+  const [oldest] = clusters.flatMap(({ lastSeen }) => lastSeen ?? []).sort();
   const header: Row = {
-    cells: ['CLUSTER', 'RELEASE', 'STATE', 'CHART', 'REV', 'PROFILE', 'COMMIT'].map((title) => [
-      'dim',
-      title,
-    ]),
+    cells: [
+      'CLUSTER',
+      'RELEASE',
+      'STATE',
+      'CHART',
+      'REV',
+      'PROFILE',
+      'COMMIT',
+      oldest ? 'LAST SEEN' : '',
+    ].map((title) => ['dim', title]),
   };
   const remarks = clusters.flatMap(({ cluster, error, note }) =>
     (error ?? note) === undefined
@@ -48,12 +57,21 @@ export function statusLines(clusters: readonly ClusterStatus[], paint: Paint): s
     rows.length > 0
       ? table([header, ...rows.toSorted((a, b) => a.urgency - b.urgency).map(({ row }) => row)], paint)
       : [];
-  return [[`${statusSummary(clusters)}.`], remarks, body]
+  return [
+    [`${statusSummary(clusters)}${oldest ? `. The oldest of this is from ${describeTime(oldest)}` : ''}.`],
+    remarks,
+    body,
+  ]
     .filter((part) => part.length > 0)
     .flatMap((part, index) => (index > 0 ? ['', ...part] : part));
 }
 
-function rowOf(item: ItemResult, cluster: string, commit: string | undefined): Row {
+function rowOf(
+  item: ItemResult,
+  cluster: string,
+  commit: string | undefined,
+  lastSeen: string | undefined,
+): Row {
   const [why, next] = [whyOf(item), nextCommand(item, cluster)];
   return {
     cells: [
@@ -64,6 +82,7 @@ function rowOf(item: ItemResult, cluster: string, commit: string | undefined): R
       String(item.revision ?? ''),
       item.profile ?? '',
       ['dim', commit ? shortCommit(commit) : ''],
+      ['dim', describeTime(lastSeen ?? '')],
     ],
     details: [
       ...(why === undefined ? [] : [['plain', why] as const]),

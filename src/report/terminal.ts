@@ -46,10 +46,3 @@ export function table(rows: readonly Row[], paint: Paint, indent = ''): string[]
 export function shortCommit(commit: string | undefined): string {
   return commit?.slice(0, 7) ?? 'the working tree';
 }
-
-/** `a, b, c and 97 more`. */
-export function someOf(names: readonly string[], shown = 3): string {
-  return names.length <= shown + 1
-    ? names.join(', ')
-    : `${names.slice(0, shown).join(', ')} and ${names.length - shown} more`;
-}

@@ -7,9 +7,8 @@ import { variable, type Environment } from '../environment.ts';
 import { FermataError } from '../errors.ts';
 import type { EncryptedFile } from '../fleet/desired-set.ts';
 import { isCiphertext } from '../fleet/sops-marks.ts';
-import { childOf, valueOf, type YamlNode } from '../fleet/yaml/nodes.ts';
+import { childOf, type YamlNode } from '../fleet/yaml/nodes.ts';
 import { parseYaml } from '../fleet/yaml/parse-yaml.ts';
-import type { Redactor } from '../redactor.ts';
 
 const TIMEOUT = 60_000;
 /** Lambda has no `/dev/fd`, and macOS no `/proc`. */
@@ -26,8 +25,11 @@ export class Sops {
     this.#env = env;
   }
 
-  /** The file's documents. The redactor learns each value that was encrypted. */
-  async decrypt(file: EncryptedFile, redactor: Redactor, signal: AbortSignal): Promise<YamlNode[]> {
+  /** The file's documents, and each value in them that was encrypted. */
+  async decrypt(
+    file: EncryptedFile,
+    signal: AbortSignal,
+  ): Promise<{ documents: YamlNode[]; secrets: YamlNode[] }> {
     const type = file.text.trimStart().startsWith('{') ? 'json' : 'yaml';
     // Node's pipes are sockets, which /dev/stdin cannot reopen. `cat` gives sops a real pipe.
     const args = ['-c', 'cat | exec "$@"', 'sh', this.#program, '--config', '/dev/null', '--decrypt'];
@@ -47,8 +49,10 @@ export class Sops {
 
     const documents = parseYaml(result.stdout, `${file.path} (decrypted)`);
     const sealed = parseYaml(file.text, file.path);
-    documents.forEach((document, index) => learnEncrypted(document, sealed[index], redactor));
-    return documents;
+    return {
+      documents,
+      secrets: documents.flatMap((document, index) => encryptedIn(document, sealed[index])),
+    };
   }
 
   /** From the exit code alone, since what sops prints can quote the file. */
@@ -81,16 +85,11 @@ export class Sops {
 }
 
 /** What SOPS left readable, such as names, is no secret, and hiding it would make messages useless. */
-function learnEncrypted(clear: YamlNode, sealed: YamlNode | undefined, redactor: Redactor): void {
-  if (clear.kind === 'map') {
-    for (const { text, value } of clear.entries) learnEncrypted(value, childOf(sealed, text), redactor);
-  } else if (clear.kind === 'list') {
-    // SOPS stores a list's comments as extra items, so positions need not match.
-    const aligned = sealed?.kind === 'list' && sealed.items.length === clear.items.length;
-    clear.items.forEach((item, index) =>
-      learnEncrypted(item, aligned ? sealed.items[index] : undefined, redactor),
-    );
-  } else if (sealed?.kind !== 'scalar' || isCiphertext(sealed.text)) {
-    redactor.learn(valueOf(clear));
-  }
+function encryptedIn(clear: YamlNode, sealed: YamlNode | undefined): YamlNode[] {
+  if (clear.kind === 'map')
+    return clear.entries.flatMap(({ text, value }) => encryptedIn(value, childOf(sealed, text)));
+  if (clear.kind === 'scalar') return sealed?.kind !== 'scalar' || isCiphertext(sealed.text) ? [clear] : [];
+  // SOPS stores a list's comments as extra items, so positions need not match.
+  const aligned = sealed?.kind === 'list' && sealed.items.length === clear.items.length;
+  return clear.items.flatMap((item, index) => encryptedIn(item, aligned ? sealed.items[index] : undefined));
 }

@@ -17,6 +17,7 @@ describe('may this object go', () => {
       spec: { selector, persistentVolumeClaimRetentionPolicy: { whenDeleted } },
     });
   const [everything, taker] = [{ allowDelete: ['deploy', 'pvc', 'ns'] }, { id: 'apps/next', certain: false }];
+  const owner = { owns: ['PersistentVolumeClaim/apps/data'] };
   const [goes, kept] = [
     (leaves = 'nothing') => ({ type: 'delete', deletion: { leaves } }),
     (...lacks: string[]) => ({ type: 'kept', lacks }),
@@ -65,6 +66,23 @@ describe('may this object go', () => {
       { object: set('a', 'Retain'), ownsClaims: true },
       {},
       goes('claims'),
+    ],
+    ['the owner of a claim', 'dropped', owner, { allowDelete: ['deploy'] }, { ...kept(), owned: owner.owns }],
+    [
+      'the owner of a claim that may go',
+      'dropped',
+      owner,
+      { allowDelete: ['pvc/data'] },
+      { ...goes(), wasKept: true },
+    ],
+    ['the owner of a claim', 'recreate', owner, { recreate: ['deploy'] }, { ...kept(), owned: owner.owns }],
+    ['the owner of a claim', 'hook', owner, {}, { ...kept(), owned: owner.owns }],
+    [
+      'what was let go',
+      'dropped',
+      { object: annotated({ 'fermata/let-go': 'acme' }) },
+      everything,
+      { type: 'let-go' },
     ],
     ['a set whose claims may go', 'dropped', { object: set('a') }, everything, goes()],
     ['what recreate does not name', 'recreate', {}, {}, kept('recreate')],

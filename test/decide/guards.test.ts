@@ -1,8 +1,7 @@
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 
-import { judgeRemovals } from '../../src/decide/guards.ts';
 import type { ReleaseEntry } from '../../src/decide/ledger.ts';
-import { begun, config, converged, historyOf, release, setOf, type Items } from './samples.ts';
+import { begun, config, converged, historyOf, judged, NOW, release, setOf, type Items } from './samples.ts';
 
 interface Removal {
   before: Items;
@@ -10,18 +9,43 @@ interface Removal {
   approved?: string[];
   allowAll?: boolean;
   /** What the ledger and Helm say of `apps/a`. */
-  entry?: Partial<ReleaseEntry>;
-  revisions?: string[];
+  entry?: Partial<ReleaseEntry> | ((entry: ReleaseEntry) => object);
+  revisions?: string[] | any;
+  /** The kinds of the objects of `config:c`, all of which git has dropped. */
+  objects?: string[];
+  /** What git shows of every removal, and of single ones. */
+  trace?: object;
+  traces?: Record<string, object>;
 }
 
-/** With `maxUninstalls: 1`. */
-function judge({ before, after = [], approved = [], allowAll = false, entry, revisions }: Removal) {
+/** With `maxUninstalls: 1`, `maxPrunes: 2` and `maxFleetUninstalls: 5`. */
+function judge({
+  before,
+  after = [],
+  approved = [],
+  entry,
+  revisions,
+  objects = ['ConfigMap'],
+  ...more
+}: Removal) {
   const ledger = begun(converged(before), after);
-  if (entry) Object.assign(ledger.releases['apps/a'], entry);
+  const first = ledger.releases['apps/a'];
+  if (entry) Object.assign(first, typeof entry === 'function' ? entry(first) : entry);
+  const { listed } = ledger.configs['config:c'] ?? {};
+  for (const [n, kind] of listed ? objects.entries() : [])
+    ledger.objects[`${kind}/apps/o${n}`] = { entry: 'config:c', listed };
   const histories = new Map(before.map(({ id }) => [id, historyOf('deployed')]));
-  if (revisions) histories.set('apps/a', historyOf(...revisions));
-  const set = setOf(after, { maxUninstalls: 1, approvedUninstalls: approved });
-  return [...judgeRemovals({ ledger, set, histories, allowAll }).values()];
+  if (revisions)
+    histories.set('apps/a', typeof revisions[0] === 'object' ? revisions : historyOf(...revisions));
+  const set = setOf(after, {
+    maxUninstalls: 1,
+    maxPrunes: 2,
+    maxFleetUninstalls: 5,
+    approvedUninstalls: approved,
+  });
+  return [...judged(ledger, set, histories, more)]
+    .sort(([x], [y]) => Number(x < 'a') - Number(y < 'a') || x.localeCompare(y))
+    .map(([, removal]) => removal);
 }
 
 const [a, b] = [release('apps/a'), release('apps/b')];
@@ -30,9 +54,9 @@ const uninstalling = { type: 'uninstalling', revision: 1, progress: { phase: 'ap
 
 const remove = { type: 'remove', approved: false };
 const approved = { type: 'remove', approved: true };
-const forget = { type: 'forget' };
+const forget = expect.objectContaining({ type: 'let-go' });
 const refuse = (why: string, name: string) => ({
-  type: 'refuse',
+  type: 'hold',
   reason: expect.stringMatching(`${why}.*add ${name} to approvedUninstalls`),
 });
 const tooMany = (name: string) => refuse('lose 2 releases', name);
@@ -85,4 +109,144 @@ it.each<[string, Removal, object[]]>([
   ],
 ])('%s', (_, removal, verdicts) => {
   expect(judge(removal)).toEqual(verdicts);
+});
+
+const check = (_: string, removal: Removal, verdicts: object[]) => expect(judge(removal)).toEqual(verdicts);
+const table = (rows: [string, Removal, object[]][]) => it.each(rows);
+const c = config('c');
+
+describe('an implied removal', () => {
+  const implied = (more?: object) => ({
+    cause: { type: 'implied', why: 'a label' },
+    droppedIn: 'abcdef12',
+    ...more,
+  });
+  const three = ['ConfigMap', 'ConfigMap', 'Secret'];
+  const overFleet = (name: string) =>
+    refuse('since commit abcdef1, a label; .* 6 releases.*maxFleetUninstalls is 5', name);
+  const tooManyPrunes = refuse('a label; .* 3 config objects.*maxPrunes is 2', 'c');
+
+  table([
+    [
+      'of as many releases as the fleet may lose',
+      { before: [a], trace: implied({ fleet: { 'apps/a': 5 } }) },
+      [remove],
+    ],
+    [
+      'of one more, on other clusters',
+      { before: [a], trace: implied({ fleet: { 'apps/a': 1, 'apps/z': 5 } }) },
+      [overFleet('apps/a')],
+    ],
+    [
+      'of which the others are approved',
+      { before: [a], approved: ['apps/z'], trace: implied({ fleet: { 'apps/a': 1, 'apps/z': 5 } }) },
+      [remove],
+    ],
+    [
+      'holds the config that goes with it',
+      { before: [a, c], trace: implied({ fleet: { 'apps/a': 6 } }) },
+      [overFleet('apps/a'), overFleet('c')],
+    ],
+    [
+      'holds no stated one beside it',
+      { before: [a, b], traces: { 'apps/a': implied({ fleet: { 'apps/a': 6 } }) } },
+      [overFleet('apps/a'), remove],
+    ],
+    ['that cannot be counted, in a small fleet', { before: [a], trace: implied({ clusters: 5 }) }, [remove]],
+    [
+      'that cannot be counted, in a larger one',
+      { before: [a], trace: implied({ clusters: 6 }) },
+      [refuse('fetch-depth: 0', 'apps/a')],
+    ],
+    [
+      'of as many objects as may go',
+      { before: [c], objects: three.slice(1), trace: implied() },
+      [remove, remove],
+    ],
+    ['of one more', { before: [c], objects: three, trace: implied() }, three.map(() => tooManyPrunes)],
+    [
+      'of one more, which is kept anyway',
+      { before: [c], objects: ['ConfigMap', 'ConfigMap', 'PersistentVolumeClaim'], trace: implied() },
+      [remove, remove, remove],
+    ],
+    [
+      'of more, approved by their path',
+      { before: [c], objects: three, approved: ['c'], trace: implied() },
+      three.map(() => approved),
+    ],
+    [
+      'is what an object has whose cause is not told',
+      { before: [c], after: [c], objects: three, trace: { cause: undefined } },
+      three.map(() => refuse('maxPrunes', 'c')),
+    ],
+    ['is not what a stated one is, however many', { before: [c], objects: three }, [remove, remove, remove]],
+  ])('%s', check);
+});
+
+describe('a removal', () => {
+  const blank = { cause: { type: 'blank', why: 'p.yaml is blank' } };
+  const [older, diverged, shallow] = [
+    { descent: 'no', mayBeOlder: true },
+    { descent: 'no', mayBeOlder: false },
+    { descent: 'unknown', mayBeOlder: false },
+  ];
+  const last = (onRemove: string) => ({ last: { onRemove, allowDelete: [] } });
+  const trial = (days: number, definition?: string) => (entry: ReleaseEntry) => ({
+    takeover: { at: NOW - days * 86_400_000, definition: definition ?? entry.definition },
+  });
+  const record = (more: object) => [{ ...historyOf('deployed')[0], ...more }];
+
+  table([
+    [
+      'by a blank file',
+      { before: [a, c], trace: blank },
+      [refuse('p.yaml is blank', 'apps/a'), refuse('p.yaml is blank', 'c')],
+    ],
+    ['by a blank file, approved', { before: [a], trace: blank, approved: ['apps/a'] }, [approved]],
+    [
+      'by an older commit',
+      { before: [a, c], trace: older },
+      [refuse('older than commit c1', 'apps/a'), refuse('older', 'c')],
+    ],
+    [
+      'by an older commit that approves it',
+      { before: [a], trace: older, approved: ['apps/a'] },
+      [refuse('older', 'apps/a')],
+    ],
+    ['by an older commit, with the flag', { before: [a], trace: older, allowAll: true }, [approved]],
+    ['by a commit of another line', { before: [a], trace: diverged }, [refuse('does not descend', 'apps/a')]],
+    ['by such a commit that approves it', { before: [a], trace: diverged, approved: ['apps/a'] }, [approved]],
+    ['with too little history', { before: [a], trace: shallow }, [refuse('fetch-depth: 0', 'apps/a')]],
+    [
+      'with no verdict, even if approved',
+      { before: [a], trace: { doubt: 'no verdict' }, approved: ['apps/a'] },
+      [{ type: 'hold', reason: 'no verdict' }],
+    ],
+    [
+      'after a keep that no pass saw',
+      { before: [a, c], trace: last('keep'), allowAll: true },
+      [forget, forget],
+    ],
+    [
+      'after a block that no pass saw',
+      { before: [a], trace: last('block') },
+      [refuse('onRemove: block', 'apps/a')],
+    ],
+    ['after a block was lifted unseen', { before: [blocked], trace: last('uninstall') }, [remove]],
+    ['six days after a takeover', { before: [a], entry: trial(6) }, [forget]],
+    ['eight days after it', { before: [a], entry: trial(8) }, [remove]],
+    ['after a takeover and a change', { before: [a], entry: trial(1, 'another') }, [remove]],
+    ['after a takeover, approved', { before: [a], entry: trial(1), approved: ['apps/a'] }, [approved]],
+    [
+      'of what was let go',
+      { before: [a], revisions: record({ labels: { 'fermata/let-go': 'acme' } }), allowAll: true },
+      [forget],
+    ],
+    [
+      'of what another fleet let go',
+      { before: [a], revisions: record({ labels: { 'fermata/let-go': 'other' } }) },
+      [remove],
+    ],
+    ['of what someone installed anew', { before: [a], revisions: record({ fleet: undefined }) }, [forget]],
+  ])('%s', check);
 });

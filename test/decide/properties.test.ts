@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 
-import { decideConfig, decidePrune } from '../../src/decide/config.ts';
+import { decideConfig } from '../../src/decide/config.ts';
+import { decidePrune } from '../../src/decide/prune.ts';
 import type { Deletion } from '../../src/decide/deletion.ts';
 import { objectsIn } from '../../src/decide/helm-record.ts';
 import { withProtection } from '../../src/decide/marks.ts';
@@ -116,7 +117,11 @@ function decide(
     }));
   if (action === 'config') {
     const applied = decideConfig(subject, wanted, {}, false);
-    const pruned = decidePrune(former, { type: 'remove', approved: true }, true);
+    const pruned = decidePrune(
+      former.map((one) => ({ ...one, removal: { type: 'remove', approved: true } })),
+      'acme',
+      true,
+    );
     return applied.blocks.length > 0
       ? []
       : [...applied.preamble, ...applied.operations, ...pruned.operations];

@@ -10,6 +10,8 @@ import { isHook, joinDocuments } from '../../src/plan/manifest.ts';
 import { digestOf } from '../../src/json.ts';
 import { takeIn } from '../../src/decide/take-in.ts';
 import { emptyLedger, type Ledger } from '../../src/decide/ledger.ts';
+import { departuresOf, unlistedIn } from '../../src/decide/departures.ts';
+import { judgeRemovals } from '../../src/decide/guards.ts';
 
 export const NOW = Date.parse('2026-03-02T09:00:00Z');
 
@@ -82,8 +84,15 @@ export const setOf = (items: Items, settings: Partial<DesiredSet> = {}): Desired
 });
 
 /** The ledger as a pass saves it before its first write. */
-export const begun = (ledger: Ledger, items: Items, now = 'now') =>
-  takeIn(ledger, { set: setOf(items), commit: undefined, now });
+export const begun = (ledger: Ledger, items: Items, now = 'now', lister = listerAt('c1')) =>
+  takeIn(ledger, { set: setOf(items), commit: undefined, lister, now });
+
+/** A pass at `commit`, which may be an ancestor of those in `newer`. */
+export const listerAt = (commit: string, ...newer: string[]) => ({
+  head: { commit, time: 1 },
+  newer: new Set(newer),
+  originOf: () => undefined,
+});
 
 /** What a pass leaves in the ledger when all of it succeeds. */
 export function converge(ledger: Ledger) {
@@ -99,4 +108,22 @@ export function converged(items: Items): Ledger {
   const ledger = begun(emptyLedger('acme', 'one'), items);
   converge(ledger);
   return ledger;
+}
+
+export const STATED = { descent: 'yes', mayBeOlder: false, cause: { type: 'stated' } };
+
+/** What the guards say of all that has left the ledger. `traces` are by id, and by default show a stated removal. */
+export function judged(
+  ledger: Ledger,
+  set: DesiredSet,
+  histories: Map<string, History>,
+  { allowAll = false, traces = {} as Record<string, object>, trace = {} },
+) {
+  const droppedKeys = Object.keys(ledger.objects);
+  const dropped: any[] = unlistedIn({ ledger, histories, droppedKeys, now: NOW }).map((thing) => ({
+    ...thing,
+    mark: thing.listed.mark,
+    trace: { ...STATED, ...trace, ...traces[thing.id] },
+  }));
+  return judgeRemovals(departuresOf(dropped, set), set, allowAll);
 }

@@ -83,11 +83,13 @@ test('a release that was installed by hand outlives the revert of a takeover tha
 
   expect((await w.converge({})).item('app').notes).toEqual([
     'stays in the cluster: taking it over never succeeded',
+    `to uninstall it, run helm uninstall app --namespace ${w.ns}`,
   ]);
   expect(await w.uids('ConfigMap/app')).toEqual(uids);
 
   expect((await w.converge(takeover('task:1'))).item('app').notes[0]).toMatch(/^takes over a release/);
-  expect((await w.converge({})).item('app').action).toBe('uninstall');
+  const approving = { fleet: { approvedUninstalls: [`${w.ns}/app`] } };
+  expect((await w.converge(approving)).item('app').action).toBe('uninstall');
 });
 
 test('resume does not hide drift from status', async () => {

@@ -65,6 +65,10 @@ describe.each(MODES)('secrets, in %s mode', (mode) => {
       from: 'canary-in-values-from-91bc',
       login: 'canary-in-login-44de',
       typed: '8675309421',
+      substituted: 'canary-after-substitution-5e1f',
+      lookup: 'canary-by-lookup-20ad',
+      listed: 'canary-by-listing-c4c4',
+      inMap: 'canary-in-a-config-map-77b0',
     };
     const registry = await startChartRepository({ auth: { username: 'robot', password: canaries.login } });
     onTestFinished(() => registry.close());
@@ -74,6 +78,8 @@ describe.each(MODES)('secrets, in %s mode', (mode) => {
     await writeFile(join(w.directory, 'secrets/login'), `robot:${canaries.login}`);
     await w.plant(
       k.secret('from', { 'values.yaml': `from: ${canaries.from}` }),
+      k.secret('unrelated', { password: canaries.lookup }),
+      k.secret('one-of-many', { password: canaries.listed }),
       k.secret('broken', { 'values.yaml': `a: [${canaries.from}` }),
     );
 
@@ -85,25 +91,39 @@ describe.each(MODES)('secrets, in %s mode', (mode) => {
       });
     const mistyped = (name: string) =>
       `{apiVersion: v1, kind: Secret, metadata: {name: ${name}}, stringData: {pin: {{ .Values.typed | int64 }} }}`;
+    const lookedUp = '(lookup `v1` `Secret` .Release.Namespace `unrelated`).data.password | b64dec';
     const inEnv = k.configMap('fine', {
       url: 'x://{{ .Values.nested.sops }}',
+      found: `{{ ${lookedUp} }}`,
       encoded: '{{ print `user:` .Values.from | b64enc }}',
     });
     await w.commit({
       fleet: { registries: [{ url: registry.url, secret: 'login', plainHttp: true }] },
       files: {
-        'values/secret.yaml': await encrypt(`typed: ${canaries.typed}\nnested: {sops: ${canaries.sops}}`),
+        'values/secret.yaml': await encrypt(
+          `typed: ${canaries.typed}\nnested: {sops: ${canaries.sops}}\nurl: canary-\${cluster.vars.when}-substitution-5e1f`,
+        ),
+        'config/map.yaml': await encrypt(
+          documents(k.configMap('map', { 'values.yaml': `a: b\ninMap: ${canaries.inMap}` })),
+          ...DATA_ONLY,
+        ),
         'config/typed.yaml': await encrypt(
           documents(k.secret('typed', { pin: Number(canaries.typed) })),
           ...DATA_ONLY,
         ),
       },
-      profiles: { config: { config: [w.entry('typed')] } },
+      cluster: { vars: { when: 'after' } },
+      profiles: { config: { config: [w.entry('typed')] }, map: { config: [w.entry('map')] } },
       releases: [
         fed('fine', [inEnv], { chart: { repo: registry.url, name: 'raw', version: '1.0.0' } }),
         fed('quoting', [
           '{{ fail (printf "%s %s %v" .Values.nested.sops (b64enc .Values.from) .Values.typed) }}',
         ]),
+        fed('substituted', ['{{ fail .Values.url }}']),
+        fed('mapped', ['{{ fail .Values.inMap }}'], { valuesFrom: [{ kind: 'ConfigMap', name: 'map' }] }),
+        w.release('looking', [`{{ fail (${lookedUp}) }}`]),
+        w.release('listing', ['{{ fail (lookup "v1" "Secret" .Release.Namespace "" | toJson) }}']),
+        w.release('refused', [k.service('refused', { type: `{{ ${lookedUp} }}` })]),
         fed('invalid', [k.service('invalid', { type: '{{ .Values.nested.sops }}' })]),
         fed('checked', [mistyped('checked')]),
         fed('unchecked', [mistyped('unchecked')], { skipChecks: true }),
@@ -117,6 +137,8 @@ describe.each(MODES)('secrets, in %s mode', (mode) => {
         (name) => applied.item(name).state,
       ),
     ).toEqual(['ready', 'failed', 'blocked', 'blocked', 'failed', 'failed', 'blocked']);
+    for (const name of ['substituted', 'mapped', 'looking', 'listing', 'refused'])
+      expect(applied.item(name).reason).toContain('[redacted]');
     await one.patch('ConfigMap', w.ns, 'fine', { data: { url: 'drifted' } });
     const commands = [
       ['status'],
@@ -184,4 +206,24 @@ test('a tampered file or a missing key holds what needs it, and changes nothing'
   );
   expect(programless.item('app').reason).toMatch(/Install sops/);
   expect(w.writes()).toEqual([]);
+});
+
+test("a harmless value in a Secret hides neither Fermata's own words nor the names of objects", async () => {
+  const w = await createWorld();
+  const login = k.secret('login', { user: 'grafana', word: 'ready', kind: 'Deployment', verb: 'matches' });
+  const { item } = await w.apply({
+    releases: [
+      w.release('grafana', [login, k.gated(k.deployment('grafana'), 'never')], { timeout: '1s' }),
+      w.release('refused', [
+        k.secret('other', { user: 'grafana' }),
+        k.service('grafana-web', { type: 'grafana' }),
+      ]),
+      w.release('patched', [k.secret('third', { verb: 'matches' })], {
+        patches: [{ target: 'Service/grafana', patch: [{ op: 'remove', path: '/a' }] }],
+      }),
+    ],
+  });
+  expect(item('grafana').reason).toContain(`Deployment/${w.ns}/grafana is not ready`);
+  expect(item('refused').reason).toContain(`Service/${w.ns}/grafana-web is invalid: spec.type`);
+  expect(item('patched').reason).toContain('the patch for Service/grafana matches nothing');
 });

@@ -3,7 +3,6 @@ import { expect, it } from 'vitest';
 import type { Revision } from '../../src/decide/history.ts';
 import type { DesiredSet } from '../../src/fleet/desired-set.ts';
 import { buildGraph, type GraphNode } from '../../src/decide/graph.ts';
-import { judgeRemovals } from '../../src/decide/guards.ts';
 import { takeIn } from '../../src/decide/take-in.ts';
 import { emptyLedger, forget, type Ledger } from '../../src/decide/ledger.ts';
 import * as samples from '../decide/samples.ts';
@@ -83,12 +82,17 @@ it('uninstalls exactly what has left the desired set, in a graph that can always
         const set = (await resolveAll(files)).desired.one?.set;
         if (!set) continue;
         const before = ledger;
-        ledger = takeIn(before, { set, commit: undefined, now: '2024-01-01T00:00:00Z' });
+        ledger = takeIn(before, {
+          set,
+          commit: undefined,
+          lister: samples.listerAt('c1'),
+          now: '2024-01-01T00:00:00Z',
+        });
 
         const known = Object.keys(before.releases);
         const gone = known.filter((id) => !set.releases.some((release) => release.id === id)).sort();
         const histories = new Map(known.map((id) => [id, [DEPLOYED]]));
-        const verdicts = judgeRemovals({ ledger, set, histories, allowAll: true });
+        const verdicts = samples.judged(ledger, set, histories, { allowAll: true });
         const graph = buildGraph(set, ledger);
         expect(
           Object.keys(ledger.releases)

@@ -5,6 +5,7 @@ import { unused } from '../../src/flux/unused-helpers.ts';
 import type { KubeObject } from '../../src/fleet/objects.ts';
 import { objectOf, owning } from '../kube/objects.ts';
 import { historyOf } from '../decide/samples.ts';
+import { unquoted } from '../../src/redactor.ts';
 
 const helmRelease = (fields: object) => objectOf('helm.toolkit.fluxcd.io/v2 HelmRelease', fields);
 const SINCE = '2026-03-02T09:00:00Z';
@@ -64,7 +65,7 @@ describe("Flux's verdict", () => {
       metadata: { generation: 2, annotations: { [REQUESTED_AT]: 'now' } },
       status: { observedGeneration: 2, lastHandledReconcileAt: 'now', conditions, ...status },
     });
-    expect(verdictOn(object)).toMatchObject(verdict);
+    expect(JSON.parse(unquoted(JSON.stringify(verdictOn(object))))).toMatchObject(verdict);
   });
 });
 

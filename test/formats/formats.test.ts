@@ -22,7 +22,7 @@ import { openRecord, type Format } from '../../src/versioned.ts';
 // A field that is added later must be optional. Any other change needs a new version, and a fixture beside the old.
 
 const FORMATS: Record<string, [Format<unknown>, ...fixtures: string[]]> = {
-  LEDGER_FORMAT: [LEDGER_FORMAT, 'ledger.v2', 'ledger-states.v2'],
+  LEDGER_FORMAT: [LEDGER_FORMAT, 'ledger.v2', 'ledger-states.v2', 'ledger-marks.v2'],
   SUSPENSIONS_FORMAT: [SUSPENSIONS_FORMAT, 'suspensions'],
   FLEET_FORMAT: [FLEET_FORMAT, 'fleet-record'],
   CLUSTER_FORMAT: [CLUSTER_FORMAT, 'cluster-record'],
@@ -39,8 +39,8 @@ const FORMATS: Record<string, [Format<unknown>, ...fixtures: string[]]> = {
     'job-plan-merge-group',
     'job-report',
   ],
-  INDEX_FORMAT: [INDEX_FORMAT, 'agent-index'],
-  REPORT_FORMAT: [REPORT_FORMAT, 'agent-report'],
+  INDEX_FORMAT: [INDEX_FORMAT, 'agent-index', 'agent-index.v2'],
+  REPORT_FORMAT: [REPORT_FORMAT, 'agent-report', 'agent-report-marks'],
   BUNDLE_FORMAT: [BUNDLE_FORMAT, 'bundle-release', 'bundle-config', 'bundle-chart'],
 };
 

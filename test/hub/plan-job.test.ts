@@ -59,6 +59,7 @@ test('under an App, an invalid request fails its check run, with annotations fro
 
 test.each([
   ['is invalid for one cluster', web('${cluster.vars.zone}'), 'failure', 'see profiles/main.yaml:14'],
+  ['leaves a profile blank', { 'profiles/main.yaml': '' }, 'failure', 'apps/web will not go through'],
   [
     'breaks a chart',
     { 'charts/echo/templates/all.yaml': '{{ fail "no" }}' },

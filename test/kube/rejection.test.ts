@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { classify, describeRefusal } from '../../src/kube/rejection.ts';
 import { ApiError, isOutage } from '../../src/kube/api-error.ts';
 import { deployment, objectOf } from './objects.ts';
+import { unquoted } from '../../src/redactor.ts';
 
 const invalid = (...causes: [field: string, message: string][]) =>
   new ApiError(422, {
@@ -137,7 +138,7 @@ describe('any other refusal', () => {
       unchecked,
     ],
   ])('%s', (_, error, rejection) => {
-    expect(classify(error, deployment())).toMatchObject(rejection);
+    expect(JSON.parse(unquoted(JSON.stringify(classify(error, deployment()))))).toMatchObject(rejection);
   });
 });
 

@@ -1,6 +1,7 @@
 import { hasCode, messageOf } from '../../errors.ts';
 import type { Registry } from '../../fleet/documents.ts';
 import type { Redactor } from '../../redactor.ts';
+import { quoted } from '../../redactor.ts';
 import type { NamedSecrets } from '../../secrets/named-secrets.ts';
 import { chartError } from '../chart-error.ts';
 import { basicText, parseLogin, type Login } from './login.ts';
@@ -66,7 +67,7 @@ export class Logins {
     return ecrLogin(host).catch((error: unknown) => {
       if (hasCode(error, 'chart', 'secret')) throw error;
       throw chartError(
-        `Cannot log in to ${host}: ${messageOf(error)}`,
+        `Cannot log in to ${host}: ${quoted(messageOf(error))}`,
         'Check that the AWS credentials allow ecr:GetAuthorizationToken.',
         error,
       );

@@ -1,6 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 
 import { messageOf, systemCode, type FermataError } from '../../errors.ts';
+import { quoted } from '../../redactor.ts';
 import { chartError } from '../chart-error.ts';
 import type { Access } from './access.ts';
 import { shown, type Answer } from './exchange.ts';
@@ -33,7 +34,7 @@ export function connectionError(url: URL, proxy: URL | undefined, error: unknown
   // OpenSSL surrounds its reason with codes and source lines.
   const reason = messageOf(error).replace(/^.*:SSL routines:[^:]*:([^:]+).*$/s, '$1');
   return chartError(
-    `Cannot fetch ${shown(url)}${route}: ${reason}`,
+    `Cannot fetch ${shown(url)}${route}: ${quoted(reason)}`,
     tlsHint(error) ?? 'Check the address and that the server is up. The next pass tries again.',
     error,
   );

@@ -1,4 +1,4 @@
-import { passOnce, runAgent, sendReport } from '../../agent/agent.ts';
+import { passAndReport, runAgent } from '../../agent/agent.ts';
 import { HubClient } from '../../agent/hub-client.ts';
 import { HubSource } from '../../agent/hub-source.ts';
 import { FermataError } from '../../errors.ts';
@@ -50,10 +50,9 @@ export async function agent(options: AgentOptions, host: Host): Promise<ExitCode
       {
         cluster,
         run: async (onEvent) => {
-          const { report } = await passOnce(self, index, options.sweep, onEvent);
-          delivered = sendReport(self, report);
-          await delivered.catch(() => undefined);
-          return report.result;
+          const pass = await passAndReport(self, index, options.sweep, onEvent);
+          ({ delivered } = pass);
+          return pass.result;
         },
       },
     ],

@@ -2,12 +2,11 @@ import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 
-import { sortedSet } from '../../collections.ts';
+import { someOf, sortedSet } from '../../collections.ts';
 import { FermataError, messageOf } from '../../errors.ts';
 import { schemaFiles } from '../../fleet/json-schema.ts';
 import { isFolder } from '../../git/layout.ts';
 import { Kubeconfigs } from '../../kube/kubeconfig.ts';
-import { someOf } from '../../report/terminal.ts';
 import { EXIT, printResult, type ExitCode, type Host, type Output } from '../console.ts';
 import { starterFiles } from '../starter-files.ts';
 

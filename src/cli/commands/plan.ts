@@ -1,8 +1,9 @@
 import { hasCode } from '../../errors.ts';
 import { loadBase, type Cluster, type Fleet } from '../../fleet/load-fleet.ts';
+import { misspeltReferences } from '../../fleet/misspelt-references.ts';
 import { Refused } from '../../fleet/problem.ts';
 import type { Repository, Snapshot } from '../../git/repository.ts';
-import { barePlan, stoppedChanges, type Plan } from '../../plan/plan.ts';
+import { barePlan, isInTrouble, type Plan } from '../../plan/plan.ts';
 import { livePlan } from '../../preview/live-plan.ts';
 import { planFleet } from '../../preview/plan-fleet.ts';
 import { planMarkdown } from '../../report/plan-markdown.ts';
@@ -41,7 +42,8 @@ export async function plan(options: PlanOptions, host: Host): Promise<ExitCode> 
   );
 
   if (result.problems.length > 0) return EXIT.invalid;
-  if (result.live && stoppedChanges(result).length + result.notPlanned.length > 0) return EXIT.trouble;
+  if (result.live && result.notPlanned.length > 0) return EXIT.trouble;
+  if ((result.live || options.exitCode) && isInTrouble(result)) return EXIT.trouble;
   return options.exitCode && result.totals.unchanged < result.totals.clusters ? EXIT.changes : EXIT.done;
 }
 
@@ -55,7 +57,7 @@ async function againstClusters(
   const { runPasses } = await import('../passes.ts');
   const [source, clusters] = [{ repository, commit, fleet: head }, selectClusters(head.clusters, options)];
   const { results, problems } = await runPasses(host, source, clusters, { dryRun: true });
-  return livePlan(commit, results, problems);
+  return { ...livePlan(commit, results, problems), warnings: await misspeltReferences(head) };
 }
 
 async function againstBase(

@@ -1,9 +1,9 @@
+import { someOf } from '../../collections.ts';
 import { FermataError } from '../../errors.ts';
 import { describeDesired } from '../../fleet/describe-desired.ts';
 import { Refused, reportProblems } from '../../fleet/problem.ts';
 import { emitYaml } from '../../fleet/yaml/emit-yaml.ts';
 import type { JsonObject } from '../../json.ts';
-import { someOf } from '../../report/terminal.ts';
 import { EXIT, printResult, type ExitCode, type Host } from '../console.ts';
 import {
   requireFleet,

@@ -1,5 +1,7 @@
 import { count } from '../../collections.ts';
+import { misspeltReferences } from '../../fleet/misspelt-references.ts';
 import { Refused, reportProblems } from '../../fleet/problem.ts';
+import { problemLines } from '../../report/problems.ts';
 import { EXIT, printResult, type ExitCode, type Host } from '../console.ts';
 import {
   requireFleet,
@@ -26,8 +28,20 @@ export function validate(options: FleetOptions, host: Host): Promise<ExitCode> {
     if (refusals.length > 0) throw new Refused(reportProblems([], refusals));
 
     const releases = clusters.reduce((sum, cluster) => sum + cluster.releases, 0);
-    const json = { valid: true, fleet: fleet.name, commit: snapshot.commit, clusters, problems: [] };
+    const warnings = await misspeltReferences(fleet);
+    const json = {
+      valid: true,
+      fleet: fleet.name,
+      commit: snapshot.commit,
+      clusters,
+      problems: [],
+      warnings,
+    };
     printResult(host, options.output, json, (paint) => [
+      ...problemLines(
+        warnings.map((warning) => ({ ...warning, field: 'warning', clusters: [] })),
+        paint,
+      ),
       `Fleet ${fleet.name} is ${paint('good', 'valid')}: ${count(fleet.profiles.length, 'profile')}, ` +
         `${count(releases, 'release')} on ${count(clusters.length, 'cluster')}.`,
     ]);

@@ -2,19 +2,26 @@ import { FermataError } from '../../errors.ts';
 import { digestOf } from '../../json.ts';
 import { DependencyGraph } from '../dependency-graph.ts';
 import type { ConfigContent, ContentSource, Desired, DesiredConfig, DesiredRelease } from '../desired-set.ts';
+import { DEFAULT_LIMITS } from '../documents.ts';
 import type { Cluster, Fleet } from '../load-fleet.ts';
 import { distinctProblems, Problems, type Problem } from '../problem.ts';
 import { selects } from '../selector.ts';
 import { onLine, type Scope } from '../substitution.ts';
 import { refuseForFlux } from './flux-limits.ts';
+import { Listing } from './listing.ts';
 import { settleConfigs, settleReleases, type ReleaseMember } from './members.ts';
 import { orderMembers } from './ordering.ts';
 import { contentOf } from './resolve-config.ts';
 
-export type Resolution =
+export interface Resolved {
+  readonly desired: Desired;
   /** Clusters with the same `contents` want the same releases and config. */
-  | { readonly valid: true; readonly desired: Desired; readonly contents: string }
-  | { readonly valid: false; readonly problems: readonly Problem[] };
+  readonly contents: string;
+  readonly listing: Listing;
+}
+
+export type Resolution =
+  ({ readonly valid: true } & Resolved) | { readonly valid: false; readonly problems: readonly Problem[] };
 
 /**
  * What one commit wants of one cluster. It needs no cluster, network or key.
@@ -61,6 +68,8 @@ export async function resolveCluster(fleet: Fleet, cluster: Cluster, complete = 
 
   const { previousName, engine, suspend } = cluster.spec;
   const { registries, flux, maxUninstalls, approvedUninstalls } = fleet.spec;
+  const unlessDefault = (limit: keyof typeof DEFAULT_LIMITS): number | undefined =>
+    fleet.spec[limit] === DEFAULT_LIMITS[limit] ? undefined : fleet.spec[limit];
   const isEncrypted = [...releases, ...configs].some((item) => item.encrypted);
   const scopeDigest = isEncrypted ? digestOf({ ...scope, vars: onLine(scope.vars, 0) }) : undefined;
   const contents = digestOf([
@@ -87,10 +96,12 @@ export async function resolveCluster(fleet: Fleet, cluster: Cluster, complete = 
     registries,
     flux,
     maxUninstalls,
+    maxPrunes: unlessDefault('maxPrunes'),
+    maxFleetUninstalls: unlessDefault('maxFleetUninstalls'),
     approvedUninstalls,
   };
   const content = contentSource(members.releases, configContent, scope);
-  return { valid: true, desired: { set, content }, contents };
+  return { valid: true, desired: { set, content }, contents, listing: new Listing(fleet, cluster, members) };
 }
 
 function contentSource(

@@ -12,6 +12,12 @@ import { isCiphertext } from '../sops-marks.ts';
 import { substitute, type Scope } from '../substitution.ts';
 import { textOf, type MapNode, type YamlNode } from '../yaml/nodes.ts';
 import type { Sources, YamlFile } from './sources.ts';
+import { FROM_A_LIST, objectTemplates } from './written.ts';
+
+/** How the key begins of a whole file whose objects' names are encrypted. */
+export const SEALED = 'encrypted/';
+export const sealedKey = (namespace: string | undefined, path: string): string =>
+  `${SEALED}${namespace ?? ''}/${path}`;
 
 /** One object of a config entry, or a whole encrypted file whose objects cannot be told yet. */
 export interface ConfigPart {
@@ -22,12 +28,15 @@ export interface ConfigPart {
     { readonly object: KubeObject } | { readonly file: EncryptedManifests; readonly named: boolean };
   /** For a CRD, the kind that it defines, as `Kind.group`. */
   readonly defines?: string | undefined;
+  /** How the file spells its name, if a variable goes into that. */
+  readonly template?: string | undefined;
 }
 
 /** One profile's definition of a config entry, for one cluster. */
 export interface ConfigDefinition {
   readonly id: string;
   readonly entry: ConfigEntry;
+  readonly files: readonly YamlFile[];
   readonly parts: readonly ConfigPart[];
 }
 
@@ -42,14 +51,15 @@ export async function resolveConfig(
     return { ...full, path: cleanPath(full.path, placeOf(source)) };
   });
   const problems = new Problems();
-  const parts = (await sources.configFiles(entry.path, placeOf(source))).flatMap((file) => {
+  const files = await sources.configFiles(entry.path, placeOf(source));
+  const parts = files.flatMap((file) => {
     const read = (): ConfigPart[] => readParts(file, entry.namespace, scope);
     return (
       problems.attempt(() => sources.shared(file, `in ${entry.namespace}`, file.documents, scope, read)) ?? []
     );
   });
   problems.throwIfAny();
-  return { id: configId(entry.path, entry.namespace), entry, parts };
+  return { id: configId(entry.path, entry.namespace), entry, files, parts };
 }
 
 function readParts(file: YamlFile, namespace: string | undefined, scope: Scope): ConfigPart[] {
@@ -61,11 +71,16 @@ function readParts(file: YamlFile, namespace: string | undefined, scope: Scope):
       namespace,
     );
 
+  const templates = objectTemplates(file);
+  const templateAt = (index: number, all: readonly unknown[]): string | undefined =>
+    all.length === templates.length ? templates[index] : FROM_A_LIST;
+
   if (ciphertext === undefined) {
-    return read(file.documents).map(({ object, place }) => ({
+    return read(file.documents).map(({ object, place }, index, all) => ({
       key: keyOf(object),
       digest: digestOf(object),
       place,
+      template: templateAt(index, all),
       body: { object },
       defines: kindOf(object) === CRD ? kindDefinedBy(object) : undefined,
     }));
@@ -75,11 +90,12 @@ function readParts(file: YamlFile, namespace: string | undefined, scope: Scope):
   const identities = withoutLists(file.documents).map(clearIdentity);
   if (!identities.every((identity) => identity !== undefined)) {
     const body = { file: encrypted, named: false };
-    return [{ key: `encrypted/${namespace ?? ''}/${path}`, digest, place: { file: path }, body }];
+    return [{ key: sealedKey(namespace, path), digest, place: { file: path }, body }];
   }
-  return read(identities).map(({ object, place }) => ({
+  return read(identities).map(({ object, place }, index, all) => ({
     key: keyOf(object),
     digest,
+    template: templateAt(index, all),
     place,
     body: { file: encrypted, named: true },
   }));

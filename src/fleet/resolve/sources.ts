@@ -14,6 +14,7 @@ export interface YamlFile {
   readonly documents: readonly YamlNode[];
   /** The whole text, if SOPS encrypted it. */
   readonly ciphertext?: string;
+  readonly isBlank: boolean;
 }
 
 /** Results kept for one file or entry. Past this, each cluster has its own, and keeping them only costs memory. */
@@ -57,6 +58,12 @@ export class Sources {
     return remember(this.#charts, top.path, () => findLocalChart(this.#repo, path, place));
   }
 
+  /** The values files and manifests that have been asked for so far, and could be read. */
+  async filesRead(): Promise<YamlFile[]> {
+    const results = await Promise.allSettled(this.#yaml.values());
+    return results.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
+  }
+
   /** Shares what `make` derives from `nodes` among the clusters whose variables give the same result. */
   shared<T>(owner: object, purpose: string, nodes: readonly YamlNode[], scope: Scope, make: () => T): T {
     const variants = remember(this.#variants, owner, () => new Map<string, unknown>());
@@ -69,7 +76,8 @@ export class Sources {
     return remember(this.#yaml, file.path, async () => {
       const text = decodeText(await this.#repo.read(file), file.path);
       const documents = parseYaml(text, file.path);
-      return { path: file.path, documents, ciphertext: isEncrypted(documents, file.path) ? text : undefined };
+      const ciphertext = isEncrypted(documents, file.path) ? text : undefined;
+      return { path: file.path, documents, ciphertext, isBlank: isBlank(text, documents) };
     });
   }
 }
@@ -78,6 +86,11 @@ const KUSTOMIZATION = /(^|\/)kustomization(\.ya?ml)?$/i;
 
 export function isYamlName(path: string): boolean {
   return /\.ya?ml$/i.test(path) && !/(^|\/)\.sops\.ya?ml$/.test(path);
+}
+
+/** Nothing is left of it. One that is commented out is not blank: a person does that, and a bad merge does not. */
+export function isBlank(text: string, documents: readonly YamlNode[]): boolean {
+  return documents.length === 0 && !text.includes('#');
 }
 
 function isManifestName(path: string): boolean {

@@ -1,3 +1,4 @@
+import { someOf } from '../../collections.ts';
 import { explain, FermataError, hasCode } from '../../errors.ts';
 import { loadBase, loadFleet } from '../../fleet/load-fleet.ts';
 import { reportProblems } from '../../fleet/problem.ts';
@@ -5,7 +6,6 @@ import type { Merge } from '../../git/merge.ts';
 import { RemoteRepository } from '../../git/remote.ts';
 import { barePlan, withNotice, type Plan } from '../../plan/plan.ts';
 import { planFleet, type PlanRequest } from '../../preview/plan-fleet.ts';
-import { someOf } from '../../report/terminal.ts';
 import { capabilitiesRecord } from '../cluster-record.ts';
 import type { Hub, Invocation } from '../hub.ts';
 import { withTimeLimit, type TimeLimit } from '../time-limit.ts';

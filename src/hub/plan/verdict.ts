@@ -1,4 +1,4 @@
-import { count, sortedSet } from '../../collections.ts';
+import { count, someOf, sortedSet } from '../../collections.ts';
 import { describePlace } from '../../fleet/problem.ts';
 import type { Check } from '../../github/checks.ts';
 import { inRepository, type Watched } from '../../github/names.ts';
@@ -6,7 +6,7 @@ import { isEmpty, stoppedChanges, unrenderedChanges, type ItemChange } from '../
 import { prose, shorten } from '../../report/markdown.ts';
 import { planMarkdown } from '../../report/plan-markdown.ts';
 import { planTitle } from '../../report/plan-outline.ts';
-import { shortCommit, someOf } from '../../report/terminal.ts';
+import { shortCommit } from '../../report/terminal.ts';
 import type { Planned } from './plan-merge.ts';
 
 export interface Verdict extends Pick<Check, 'conclusion' | 'title' | 'summary' | 'annotations'> {

@@ -1,18 +1,26 @@
 import { timingSafeEqual } from 'node:crypto';
 
-import { API, LARGEST_REPORT, LARGEST_RESPONSE, REPORT_FORMAT } from '../../agent/protocol.ts';
+import {
+  API,
+  FEATURES_HEADER,
+  LARGEST_REPORT,
+  LARGEST_RESPONSE,
+  REPORT_FORMAT,
+  VERDICTS,
+} from '../../agent/protocol.ts';
 import { explain, hasCode } from '../../errors.ts';
-import { sha256, toJson } from '../../json.ts';
+import { sameJson, sha256, toJson } from '../../json.ts';
 import type { Logger } from '../../log.ts';
 import { logResult } from '../../report/pass-log.ts';
 import { openRecord } from '../../versioned.ts';
-import { recordPass } from '../cluster-record.ts';
+import { clusterRecord, recordPass } from '../cluster-record.ts';
 import { fleetRecord } from '../fleet-record.ts';
 import { fleetStatus } from '../fleet-status.ts';
 import { reply, type HttpRequest, type HttpResponse } from '../http.ts';
+import { envelope } from '../jobs.ts';
 import type { Queue, Store } from '../ports.ts';
 import { requestReport } from '../report/request-report.ts';
-import { BUNDLES, publication, type Publication } from './publication.ts';
+import { BUNDLES, bundlesIn, publication, type Publication } from './publication.ts';
 
 export interface AgentApiContext {
   readonly store: Store;
@@ -57,7 +65,11 @@ export async function handleAgentRequest(
   if (bundle !== undefined) return sendBundle(request, bundle, published, store);
   if (!published.index)
     return reply(503, 'the repository is invalid for this cluster, so it has no desired set yet');
-  return download(request, Buffer.from(toJson(published.index)), 'application/json');
+  const isKnown =
+    published.index.version === 1 || request.headers[FEATURES_HEADER]?.split(',').includes(VERDICTS);
+  // With no earlier index to keep, an old agent gets the new one, and refuses it by its format.
+  const index = isKnown ? published.index : (published.fallback ?? published.index);
+  return download(request, Buffer.from(toJson(index)), 'application/json');
 }
 
 function presents({ headers }: HttpRequest, tokenSha256: string): boolean {
@@ -73,11 +85,10 @@ function unauthorized(message: string): HttpResponse {
 async function sendBundle(
   request: HttpRequest,
   address: string,
-  { index, retired }: Publication,
+  published: Publication,
   store: Store,
 ): Promise<HttpResponse> {
-  const isOwn = retired.includes(address) || Object.values(index?.bundles ?? {}).includes(address);
-  const stored = isOwn ? await store.get(BUNDLES + address) : undefined;
+  const stored = bundlesIn(published).includes(address) ? await store.get(BUNDLES + address) : undefined;
   if (!stored) return reply(404, 'this cluster has no such bundle');
   if (sha256(stored.body) === address) return download(request, stored.body, 'application/gzip');
   await store.delete(BUNDLES + address);
@@ -112,7 +123,12 @@ async function acceptReport(
   try {
     const { result, ...report } = openRecord(REPORT_FORMAT, () => Buffer.from(body).toString('utf8'));
     if (result.cluster !== cluster) return unauthorized('the report is about another cluster');
+    // Each set of marks gets one round of its own. If that cannot answer, the sweeps try again.
+    const asks =
+      report.needsVerdict &&
+      !sameJson(report.agent?.marks, (await clusterRecord(store, cluster).read())?.agent?.marks);
     const isNews = await recordPass(store, { ...report, result, began: Date.now() });
+    if (asks) await queue.send([{ ...envelope(`agent-${cluster}`), type: 'push' }]);
     logResult(log.child({ cluster }), result);
     if (isNews && (await fleetRecord(store).read())?.reports)
       await requestReport(queue, log, `agent-${cluster}`);

@@ -13,6 +13,8 @@ const publicationSchema = z.object({
   tokenSha256: z.string(),
   /** The newest valid one. */
   index: indexSchema.optional(),
+  /** While `index` has format 2: the last one of format 1, for an agent of the first release. */
+  fallback: indexSchema.optional(),
   /** The bundles that the index before it had, which a pass that is under way may still ask for. */
   retired: z.array(address),
 });
@@ -24,6 +26,10 @@ export const PUBLICATION_FORMAT: Format<Publication> = {
   schema: publicationSchema,
   recovery: REBUILT,
 };
+
+export function bundlesIn({ index, fallback, retired }: Publication): string[] {
+  return [...Object.values(index?.bundles ?? {}), ...Object.values(fallback?.bundles ?? {}), ...retired];
+}
 
 /** All that the hub offers one pull cluster. */
 export function publication(store: Store, cluster: string): StoredRecord<Publication> {

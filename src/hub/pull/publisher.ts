@@ -1,46 +1,127 @@
 import { packBundle, type Bundle } from '../../agent/bundles.ts';
 import { packScope, type Index } from '../../agent/protocol.ts';
 import { lazy, remember } from '../../collections.ts';
-import type { Desired } from '../../fleet/desired-set.ts';
+import type { Mark } from '../../decide/trace.ts';
+import { explain, hasCode } from '../../errors.ts';
+import type { Desired, DesiredSet } from '../../fleet/desired-set.ts';
 import type { Cluster } from '../../fleet/load-fleet.ts';
-import { sameJson, sha256 } from '../../json.ts';
+import type { Resolved } from '../../fleet/resolve/resolve-cluster.ts';
+import { sameJson, sha256, valueAt } from '../../json.ts';
+import { GitLineage } from '../../lineage/git-lineage.ts';
+import type { Past } from '../../lineage/past.ts';
+import type { Logger } from '../../log.ts';
+import { clusterRecord } from '../cluster-record.ts';
 import type { Store } from '../ports.ts';
 import { BUNDLES, publication } from './publication.ts';
+import { verdictsOn } from './verdicts.ts';
+
+export interface Publishing {
+  readonly past: Past;
+  readonly origin: Index['origin'];
+  /** The commit that the last round published, if the hub remembers one. */
+  readonly handled: string | undefined;
+  /** Whether to write again any bundle that the store has lost. */
+  readonly verify: boolean;
+  readonly log: Logger;
+}
+
+const USES_LIMITS = 'the Fleet sets maxPrunes or maxFleetUninstalls';
+const WOULD_DELETE = 'it would delete what the guards hold or keep';
 
 /** Publishes one commit to the pull clusters. Content that has a bundle already is not even read. */
 export class Publisher {
   readonly #store: Store;
-  readonly #source: Pick<Index, 'commit' | 'origin'>;
-  readonly #verify: boolean;
+  readonly #round: Publishing;
   readonly #written = new Map<string, Promise<string>>();
   readonly #stored = lazy(async () => new Set((await this.#store.list(BUNDLES)).map(({ key }) => key)));
 
-  /** With `verify`, a bundle that the store has lost is written again. */
-  constructor(store: Store, source: Pick<Index, 'commit' | 'origin'>, verify: boolean) {
+  /** The last round's commit, if the head descends from it. Otherwise no index may go on naming an earlier commit. */
+  readonly #continued = lazy(async (): Promise<Mark | undefined> => {
+    const { past, handled } = this.#round;
+    const mark = handled === undefined ? undefined : await past.markOf(handled);
+    return mark && (await past.since(mark)).descent === 'yes' ? mark : undefined;
+  });
+
+  constructor(store: Store, round: Publishing) {
     this.#store = store;
-    this.#source = source;
-    this.#verify = verify;
+    this.#round = round;
   }
 
-  /** Without `desired` the last valid index stays, and only the token is brought up to date. */
-  async publish(cluster: Cluster, desired: Desired | undefined): Promise<void> {
+  /**
+   * Without `resolved` the last valid index stays, and only the token is brought up to date. `lastDigest` is that of
+   * the cluster's set in the last round. It gives why an agent of the first release cannot take the index, if so.
+   */
+  async publish(
+    cluster: Cluster,
+    resolved: Resolved | undefined,
+    lastDigest: string | undefined,
+  ): Promise<string | undefined> {
     const record = publication(this.#store, cluster.name);
     const old = await record.read();
     const tokenSha256 = cluster.connection.agent?.tokenSha256.toLowerCase() ?? '';
     // The bundles are stored before the index that names them.
-    const fresh = desired && (await this.#index(desired, old?.index));
-    const isNew = fresh !== undefined && !sameJson({ ...fresh, commit: '' }, { ...old?.index, commit: '' });
-    if (!isNew && old?.tokenSha256 === tokenSha256) return;
-    const retired = isNew ? Object.values(old?.index?.bundles ?? {}) : (old?.retired ?? []);
-    await record.update(() => ({ version: 1, tokenSha256, index: isNew ? fresh : old?.index, retired }));
+    const fresh = resolved && (await this.#next(cluster, resolved, old?.index, lastDigest));
+    const index = fresh ?? old?.index;
+    if (fresh ?? old?.tokenSha256 !== tokenSha256) {
+      const retired = fresh ? Object.values(old?.index?.bundles ?? {}) : (old?.retired ?? []);
+      const fallback =
+        index?.version === 2 ? (old?.index?.version === 1 ? old.index : old?.fallback) : undefined;
+      await record.update(() => ({ version: 1, tokenSha256, index, fallback, retired }));
+    }
+    if (index?.version !== 2) return undefined;
+    return usesLimits(index.set) ? USES_LIMITS : WOULD_DELETE;
   }
 
-  /** The cluster has left the fleet or pull mode, so its token stops working. */
-  withdraw(cluster: string): Promise<void> {
-    return publication(this.#store, cluster).delete();
+  /** Nothing if the old index can stay. */
+  async #next(
+    cluster: Cluster,
+    { desired, listing }: Resolved,
+    old: Index | undefined,
+    lastDigest: string | undefined,
+  ): Promise<Index | undefined> {
+    const { past, log } = this.#round;
+    const content = await this.#content(desired, old);
+    const continued = old?.time === undefined ? undefined : await this.#continued();
+    const isSame =
+      continued !== undefined &&
+      Object.entries(content).every(([field, value]) => sameJson(value, valueAt(old, field)));
+
+    // An agent of the first release reports no marks. All that it has is from its last index.
+    const { agent, result } = (await clusterRecord(this.#store, cluster.name).read()) ?? {};
+    const reported = agent?.marks ?? (result?.commit === undefined ? [] : [await past.markOf(result.commit)]);
+    const marks = new Map(reported.map((mark) => [mark.commit, mark]));
+    if (old && isSame) marks.delete(old.commit);
+    if (isSame && marks.size === 0) return undefined;
+    // The agent may have taken the last index, and not have reported yet.
+    if (old) marks.set(old.commit, { commit: old.commit, time: old.time ?? 0 });
+    marks.delete(past.head.commit);
+
+    const lineage = new GitLineage(past, cluster, listing);
+    const unchangedUpTo = lastDigest === old?.set.digest ? continued : undefined;
+    const verdicts: NonNullable<Index['verdicts']> = {};
+    let needsGuards = usesLimits(desired.set);
+    for (const mark of marks.values()) {
+      try {
+        const judged = await verdictsOn(mark, { lineage, listing, set: desired.set, old, unchangedUpTo });
+        verdicts[mark.commit] = judged.verdicts;
+        needsGuards ||= judged.needsGuards;
+      } catch (error) {
+        if (!hasCode(error, 'git')) throw error;
+        log.warn({ cluster: cluster.name }, `its removals get no verdict yet: ${explain(error)}`);
+        needsGuards = true;
+      }
+    }
+    const version = needsGuards ? 2 : 1;
+    const isKnown = ({ commit }: Mark): boolean =>
+      commit === old?.commit || sameJson(verdicts[commit], old?.verdicts?.[commit]);
+    if (isSame && version === old?.version && reported.every(isKnown)) return undefined;
+    return { version, ...past.head, ...content, verdicts };
   }
 
-  async #index({ set, content }: Desired, old: Index | undefined): Promise<Index> {
+  async #content(
+    { set, content }: Desired,
+    old: Index | undefined,
+  ): Promise<Pick<Index, 'origin' | 'set' | 'scope' | 'bundles'>> {
     const wanted = new Map<string, () => Promise<Bundle>>();
     for (const config of set.configs)
       wanted.set(config.content, async () => ({ type: 'config', content: await content.config(config) }));
@@ -53,14 +134,14 @@ export class Publisher {
     const bundles: Index['bundles'] = {};
     for (const [digest, load] of wanted) {
       const known = old?.bundles[digest];
-      const isThere = known !== undefined && (!this.#verify || (await this.#stored()).has(BUNDLES + known));
+      const isThere =
+        known !== undefined && (!this.#round.verify || (await this.#stored()).has(BUNDLES + known));
       bundles[digest] = isThere
         ? known
         : await remember(this.#written, digest, async () => this.#write(await load()));
     }
     return {
-      version: 1,
-      ...this.#source,
+      origin: this.#round.origin,
       set,
       scope: set.scope && packScope(await content.scope()),
       bundles,
@@ -73,4 +154,8 @@ export class Publisher {
     await this.#store.put(BUNDLES + address, packed, null);
     return address;
   }
+}
+
+function usesLimits({ maxPrunes, maxFleetUninstalls }: DesiredSet): boolean {
+  return (maxPrunes ?? maxFleetUninstalls) !== undefined;
 }

@@ -1,7 +1,6 @@
-import { count, groupBy } from '../../collections.ts';
+import { count, groupBy, someOf } from '../../collections.ts';
 import { describeProblem } from '../../fleet/problem.ts';
 import type { Status } from '../../github/statuses.ts';
-import { someOf } from '../../report/terminal.ts';
 import type { FleetRecord } from '../fleet-record.ts';
 import type { Progress, Standing } from './standing.ts';
 

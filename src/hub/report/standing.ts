@@ -1,7 +1,7 @@
 import { isTrouble } from '../../decide/outcome.ts';
 import { MISSED_REPORTS, type ClusterRecord } from '../cluster-record.ts';
 import type { FleetRecord, ListedCluster } from '../fleet-record.ts';
-import { staleness } from '../fleet-status.ts';
+import { needsUpgrade, staleness } from '../fleet-status.ts';
 
 /** How far one cluster has come with the branch's head. */
 export type Progress =
@@ -36,7 +36,9 @@ export function standingOf(
       ? now - (expected.get(name) ?? now) > MISSED_REPORTS * sweepInterval
       : staleness(record, sweepInterval, now) !== undefined;
   const isStale = pull && isSilent;
-  const progress = progressOf(listed, record, fleet);
+  const progress: Progress = needsUpgrade(listed, record)
+    ? { type: 'failed', items: ['an outdated agent'] }
+    : progressOf(listed, record, fleet);
   return {
     name,
     record,

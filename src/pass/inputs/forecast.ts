@@ -47,7 +47,7 @@ function isToBePruned(
   dropped = ledger.objects[key]?.dropped,
 ): boolean {
   const listed = ledger.objects[key];
-  if (!listed || listed.adopted || atStart.removals.get(listed.entry)?.type !== 'remove') return false;
+  if (!listed || listed.adopted || atStart.removals.get(key)?.type !== 'remove') return false;
   return dropped === true || ledger.configs[listed.entry]?.removal !== undefined;
 }
 
@@ -56,9 +56,10 @@ export async function renderRelease(
   { renderer, set }: Pick<Pass, 'renderer' | 'set'>,
   rendering: Rendering,
   previous: readonly HelmRecord[],
-): Promise<{ record: HelmRecord; manifests: string[] }> {
+): Promise<{ record: HelmRecord; manifests: string[]; lookups: string[] }> {
   const { id, chart } = rendering.release;
-  let record = await renderer.render(rendering);
+  const { lookups, record: asRendered } = await renderer.render(rendering);
+  let record = asRendered;
   const manifests = [record.json, ...objectsAt(record.json, 'hooks')].map(
     (holder) => textAt(holder, 'manifest') ?? '',
   );
@@ -70,7 +71,7 @@ export async function renderRelease(
     const places = new Map(rendered.map((object, index) => [object, labelled[index]]));
     record = withObjects(record, (object) => places.get(object) ?? object);
   }
-  return { record: await renderer.patch(record, rendering), manifests };
+  return { record: await renderer.patch(record, rendering), manifests, lookups };
 }
 
 /** What a release will be, found before its turn. Nothing if its inputs stay. */

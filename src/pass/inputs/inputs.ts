@@ -7,12 +7,13 @@ import { readManifests } from '../../fleet/manifests.ts';
 import { keyOf, type KubeObject } from '../../fleet/objects.ts';
 import { substitute } from '../../fleet/substitution.ts';
 import { mergeValues, valuesOfDocuments } from '../../fleet/values.ts';
-import type { YamlNode } from '../../fleet/yaml/nodes.ts';
+import { valueOf, type YamlNode } from '../../fleet/yaml/nodes.ts';
 import type { Rendering } from '../../helm/renderer.ts';
 import { digestOf, type JsonObject } from '../../json.ts';
-import { foldStringData, secretValuesOf } from '../../plan/manifest.ts';
+import { foldStringData } from '../../plan/manifest.ts';
 import type { Redactor } from '../../redactor.ts';
 import type { Toolbox } from '../toolbox.ts';
+import { noteObjects } from './secrets-seen.ts';
 import { mergeSources, type ValuesSource } from './values-from.ts';
 
 export interface ReleaseInputs {
@@ -53,6 +54,12 @@ export class Inputs {
           : valuesOfDocuments(await this.#decrypt(layer.encrypted), layer.encrypted.path),
       ),
     );
+    // A ConfigMap that SOPS encrypted in git is a secret too, and only decrypting it tells which values are.
+    const feeding = this.#desired.set.configs.filter(
+      ({ id, encrypted }) => encrypted && release.config.includes(id),
+    );
+    if (release.valuesFrom.some(({ kind }) => kind === 'ConfigMap'))
+      await Promise.all(feeding.map((config) => this.objectsOf(config)));
     const values = mergeValues([mergeSources(mergeValues(files), sources, this.redactor), content.values]);
     return {
       values,
@@ -97,7 +104,7 @@ export class Inputs {
         }),
       );
       const objects = [...content.objects, ...decrypted.flat()];
-      this.redactor.learn(objects.map(secretValuesOf));
+      noteObjects(this.redactor, objects);
       return objects.map(foldStringData);
     });
   }
@@ -111,9 +118,13 @@ export class Inputs {
 
   #decrypt(file: EncryptedFile): Promise<YamlNode[]> {
     return remember(this.#decrypted, file.path, async () => {
-      const documents = await this.#tools.sops.decrypt(file, this.redactor, this.#signal);
+      const { documents, secrets } = await this.#tools.sops.decrypt(file, this.#signal);
+      this.redactor.learn(secrets.map((secret) => valueOf(secret)));
       const scope = await this.#desired.content.scope();
-      return documents.map((document) => substitute(document, scope, `${file.path} (decrypted)`));
+      const substituted = (node: YamlNode): YamlNode => substitute(node, scope, `${file.path} (decrypted)`);
+      const clear = documents.map(substituted);
+      this.redactor.learn(secrets.map((secret) => valueOf(substituted(secret))));
+      return clear;
     });
   }
 }

@@ -55,7 +55,7 @@ export function mergeSources(
     if (text === undefined) return values;
     const path = reference.targetPath === undefined ? undefined : parseTargetPath(reference.targetPath);
     const read = path ? text : valuesOfDocuments(parseYaml(text, name), name);
-    if (reference.kind === 'Secret') redactor.learn(read);
+    if (reference.kind === 'Secret' || redactor.isSecret(text)) redactor.learn(read);
     return typeof read === 'string'
       ? (withValueAt(values, path ?? [], read) as JsonObject)
       : mergeValues([values, read]);

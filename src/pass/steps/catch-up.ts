@@ -8,6 +8,7 @@ import { transition } from '../../decide/states.ts';
 import { suspender } from '../../flux/state.ts';
 import { currentHistory } from '../../observe/observer.ts';
 import type { Pass } from '../context.ts';
+import { learnLookups } from '../inputs/secrets-seen.ts';
 import { suspensionIn } from '../state/suspensions.ts';
 
 /** Brings a release to rest under Flux, and its entry up to date with Helm's records, which it returns. */
@@ -49,6 +50,7 @@ export async function readRecord(
 ): Promise<HelmRecord> {
   const record = await observer.records.read(id, revision);
   if (!entry.hasNoSecrets) inputs.redactor.learn(record.json.config);
+  await learnLookups(observer.kube, inputs.redactor, entry.lookups ?? []);
   return record;
 }
 

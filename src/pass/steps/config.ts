@@ -45,10 +45,10 @@ export async function visitConfig(
   const writes = decision.operations.length > 0;
   const since =
     !writes && entry.state.type === 'applying' ? entry.state.since : observer.kube.transport.now();
-  noteInventory(ledger, id, wanted);
+  noteInventory(ledger, id, wanted, pass.lister);
   noteTakeovers(ledger, subject, decision.takeovers);
   transition(entry, { type: 'config-written', at: since });
-  entry.hasNoSecrets &&= !usesSecrets(config);
+  entry.hasNoSecrets &&= !usesSecrets(config, pass.set);
   await effects.saveLedger();
 
   const onApplied = (live: KubeObject): void =>
@@ -71,6 +71,6 @@ export async function visitConfig(
   }
   noteRuns([]);
   transition(entry, { type: 'config-ready', definition: entry.definition });
-  entry.hasNoSecrets = !usesSecrets(config);
+  entry.hasNoSecrets = !usesSecrets(config, pass.set);
   return { state: 'ready', ...done };
 }

@@ -1,4 +1,6 @@
+import { sortedSet } from '../../collections.ts';
 import { decideCrds } from '../../decide/chart-crds.ts';
+import { TRIAL_DAYS } from '../../decide/guards.ts';
 import { objectsIn } from '../../decide/helm-record.ts';
 import { isInstalled, nextRevision, type History } from '../../decide/history.ts';
 import { droppedInGeneration, isOwned, type ReleaseEntry } from '../../decide/ledger.ts';
@@ -22,7 +24,7 @@ import { diffsOf } from './outcomes.ts';
 import { carryOut, conclude } from './revision.ts';
 import { subjectOf, usesSecrets, writerOf } from './subject.ts';
 
-const TAKEOVER = 'takes over a release that exists; from then on, removing it from git uninstalls it';
+const TAKEOVER = `takes over a release that exists; if it leaves git unchanged within ${TRIAL_DAYS} days it is let go, and otherwise uninstalled`;
 
 export interface Deployment {
   readonly release: DesiredRelease;
@@ -63,7 +65,7 @@ export async function deploy(
   }
 
   const previous = await observer.records.live(id, history);
-  const { record, manifests } = await renderRelease(pass, rendering, previous);
+  const { record, manifests, lookups } = await renderRelease(pass, rendering, previous);
   const subject = await subjectOf(observer, release, writerOf(observer, release));
   wants.state(release, [...objectsIn(record).keys()]);
   const change = await observeRelease(observer, wants, subject, {
@@ -123,7 +125,12 @@ export async function deploy(
     pins: pinned.length > 0 ? Object.fromEntries(pinned) : undefined,
   });
   if (isTakeover) entry.isTakeoverPending = true;
-  entry.hasNoSecrets &&= !usesSecrets(release);
+  // A failed upgrade may roll back to what an earlier chart looked up. Its own Secrets are in its records.
+  const foreign = lookups.filter((key) => !wanted.some((one) => one.key === key));
+  const allLookups = sortedSet([...(entry.lookups ?? []), ...foreign]);
+  entry.lookups = allLookups.length > 0 ? allLookups : undefined;
+  entry.crds = policy.crds === 'skip' ? undefined : chartCrds.map(keyOf);
+  entry.hasNoSecrets &&= !usesSecrets(release, pass.set) && !entry.lookups;
   effects.announce(id, action === 'install' ? 'installing' : 'upgrading');
   return conclude(pass, release, entry, async () => {
     await carryOut(pass, subject, entry, decision);

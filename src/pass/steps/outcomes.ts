@@ -3,7 +3,7 @@ import { isExhausted } from '../../decide/next-step.ts';
 import type { WantedObject } from '../../decide/observations.ts';
 import type { Outcome } from '../../decide/outcome.ts';
 import type { Attempt } from '../../decide/states.ts';
-import { explain, FermataError, hasCode } from '../../errors.ts';
+import { explainQuoting, FermataError, hasCode } from '../../errors.ts';
 import { Paused } from '../../execute/waits.ts';
 import type { KubeObject } from '../../fleet/objects.ts';
 import { isOutage } from '../../kube/api-error.ts';
@@ -11,7 +11,6 @@ import { describeChanges, HIDDEN } from '../../plan/diff-objects.ts';
 import { contains, diffFields, type FieldChange } from '../../plan/field-diff.ts';
 import { foldStringData } from '../../plan/manifest.ts';
 import type { ObjectDiff } from '../../plan/plan.ts';
-import { quoted } from '../../redactor.ts';
 import type { Obstacle } from '../walk-graph.ts';
 
 /** An error ends only its own step, unless the pass as a whole can no longer go on. */
@@ -29,7 +28,7 @@ export function outcomeOfError(error: unknown): Outcome {
   if (!(error instanceof FermataError) || endsPass) throw error;
   const isWaiting = hasCode(error, 'chart', 'secret', 'git', 'hub', 'flux-busy');
   const outage = isOutage(error) ? '. The API server failed, which is not counted as a try' : '';
-  return { state: isWaiting ? 'held' : 'failed', reason: quoted(explain(error)) + outage };
+  return { state: isWaiting ? 'held' : 'failed', reason: explainQuoting(error) + outage };
 }
 
 export function heldBy({ deferred, reason }: Obstacle, prefix = ''): Outcome {

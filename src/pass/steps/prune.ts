@@ -1,6 +1,6 @@
-import { decidePrune } from '../../decide/config.ts';
 import { judgeDeletion, rulesOfLeftover, type Candidate } from '../../decide/deletion.ts';
 import { CLEANUP } from '../../decide/graph.ts';
+import { howToApprove, type Removal } from '../../decide/guards.ts';
 import {
   appliedOf,
   droppedInGeneration,
@@ -10,17 +10,18 @@ import {
   type ConfigEntry,
 } from '../../decide/ledger.ts';
 import type { Outcome } from '../../decide/outcome.ts';
+import { decidePrune } from '../../decide/prune.ts';
 import { transition } from '../../decide/states.ts';
 import { withDependents } from '../../observe/candidates.ts';
 import { keysOfRelease } from '../../observe/observer.ts';
 import { observeOwner } from '../../observe/owners.ts';
-import { howToApprove } from '../../plan/diff-sets.ts';
 import type { Pass } from '../context.ts';
 import type { Obstacle } from '../walk-graph.ts';
 import { heldBy } from './outcomes.ts';
 import { asRemembered } from './subject.ts';
 
 const cause = { type: 'dropped' } as const;
+const STILL_LISTED: Removal = { type: 'hold', reason: 'another config entry lists it' };
 
 /** Deletes what a config entry no longer lists. Nothing if there is nothing to say. */
 export async function pruneConfig(
@@ -31,19 +32,24 @@ export async function pruneConfig(
 ): Promise<Outcome | undefined> {
   const { ledger, observer, effects } = pass;
   if (!entry.removal && isUnsettled(entry)) return undefined;
-  const removal = pass.atStart.removals.get(id) ?? { type: 'forget' };
-  const approved = removal.type === 'remove' && removal.approved;
   const keys = Object.keys(ledger.objects).filter(
     (key) => ledger.objects[key]?.entry === id && (entry.removal ?? ledger.objects[key].dropped),
   );
-  const inTheWay = obstacle ?? reasonToWait(pass, id, entry, removal.type === 'remove' && !approved);
+  const removalOf = (key: string): Removal => pass.atStart.removals.get(key) ?? STILL_LISTED;
+  const isApproved = (removal: Removal): boolean => removal.type === 'remove' && removal.approved;
+  const isGuarded = keys.map(removalOf).some((removal) => removal.type === 'remove' && !removal.approved);
+  const inTheWay = obstacle ?? reasonToWait(pass, id, entry, isGuarded);
   if (keys.length > 0 && inTheWay) return heldBy(inTheWay, 'not pruned: ');
 
   const observe = async (key: string): Promise<Candidate | undefined> => {
     const object = await observer.kube.get(key);
     if (!object || ledger.objects[key]?.entry !== id) return undefined;
     const owner = await observeOwner(observer, object, { id, hadIt: false });
-    const taker = await pass.wants.takerOf(key, id, approved ? Infinity : droppedInGeneration(entry));
+    const taker = await pass.wants.takerOf(
+      key,
+      id,
+      isApproved(removalOf(key)) ? Infinity : droppedInGeneration(entry),
+    );
     return { object, owner, taker, adopted: ledger.objects[key].adopted };
   };
   const found = await Promise.all(keys.map(async (key) => ({ key, candidate: await observe(key) })));
@@ -60,22 +66,28 @@ export async function pruneConfig(
     found.map(async ({ key, candidate }) => ({
       key,
       rules,
+      removal: removalOf(key),
       candidate: candidate && (await withDependents(observer, candidate, { cause, rules, leaving })),
     })),
   );
-  const { operations, notes, holds } = decidePrune(dropped, removal, entry.wait);
+  // What it depends on, such as an operator, must outlive its objects' finalizers.
+  const { operations, notes, holds } = decidePrune(
+    dropped,
+    ledger.fleet,
+    entry.wait || entry.needs.length > 0,
+  );
+  const action = operations.some(({ type }) => type === 'delete') ? 'prune' : undefined;
 
   // If the entry comes back to git half-way, all of it must be applied again.
   if (entry.removal && keys.length > 0) transition(entry, { type: 'doubted' });
   if (operations.length > 0) {
-    effects.announce(id, 'pruning');
+    if (action) effects.announce(id, 'pruning');
     await effects.saveLedger();
     await effects.perform({ id, timeout: entry.timeout }, operations);
   }
   for (const key of keys)
     if (!holds.has(key) && ledger.objects[key]?.entry === id) forget(ledger.objects, key);
 
-  const action = operations.length > 0 ? 'prune' : undefined;
   if (holds.size > 0) return { state: 'held', action, notes, reason: listed('not pruned', holds) };
   if (entry.removal) {
     forget(ledger.configs, id);
@@ -86,7 +98,7 @@ export async function pruneConfig(
 }
 
 function reasonToWait(
-  { ledger }: Pass,
+  { ledger, set }: Pass,
   id: string,
   { removal, path }: ConfigEntry,
   isGuarded: boolean,
@@ -107,7 +119,7 @@ function reasonToWait(
     : undefined;
   if (awaited === undefined) return undefined;
   return {
-    reason: `${awaited} may be its replacement, and has not been applied. ${howToApprove(path)}`,
+    reason: `${awaited} may be its replacement, and has not been applied. ${howToApprove(path, set)}`,
     deferred: false,
   };
 }
@@ -142,10 +154,11 @@ export async function settleLeftovers(
     dropped.push({
       key,
       rules,
+      removal: { type: 'remove', approved: true } as const,
       candidate: await withDependents(observer, known, { cause, rules, leaving: { keys: new Set() } }),
     });
   }
-  const { operations, holds, ...prune } = decidePrune(dropped, { type: 'remove', approved: true }, false);
+  const { operations, holds, ...prune } = decidePrune(dropped, ledger.fleet, false);
   const said = new Set(pass.results.items.flatMap((item) => item.notes ?? []));
   const notes = prune.notes.filter((note) => !said.has(note));
   await pass.effects.perform({ id: CLEANUP, timeout: '' }, operations);

@@ -1,9 +1,12 @@
 import { poll } from '../../async.ts';
 import { lazy } from '../../collections.ts';
-import { isInstalled, isUnfinished, type History } from '../../decide/history.ts';
+import { failureOf } from '../../decide/failure.ts';
+import { isInstalled, isLetGo, isUnfinished, type History } from '../../decide/history.ts';
 import { isUnsettled, type ReleaseEntry } from '../../decide/ledger.ts';
+import { markLetGo } from '../../decide/new-record.ts';
 import { nextStep, type NextStep } from '../../decide/next-step.ts';
 import type { Outcome } from '../../decide/outcome.ts';
+import { isBehindMark } from '../../decide/relist.ts';
 import { isUnderway, transition } from '../../decide/states.ts';
 import { chartLabel, type DesiredRelease } from '../../fleet/desired-set.ts';
 import { millisecondsOf } from '../../fleet/duration.ts';
@@ -44,7 +47,13 @@ export async function visitRelease(
     await leaveAtRest(pass, release, entry);
     const notes =
       entry.applied === entry.definition ? undefined : ['a change in git waits until it is resumed'];
-    return { state: 'suspended', suspension, notes, holdsDependents: !isInstalled(known) };
+    return {
+      state: 'suspended',
+      suspension,
+      reason: failureOf(entry),
+      notes,
+      holdsDependents: !isInstalled(known),
+    };
   }
 
   if (isUnsettled(entry)) await pass.effects.suspendFlux(id);
@@ -110,7 +119,9 @@ async function converge(pass: Pass, visit: Visit): Promise<Outcome> {
   };
 
   let outcome =
-    decide(history).type === 'none' && pass.sweep ? await sweepRelease(pass, release, entry) : undefined;
+    decide(history).type === 'none' && pass.sweep
+      ? await sweepRelease(pass, release, entry, load)
+      : undefined;
   const step = decide(history);
   if (step.type === 'deploy') {
     if (obstacle) return heldBy(obstacle);
@@ -131,9 +142,13 @@ async function converge(pass: Pass, visit: Visit): Promise<Outcome> {
       needs: release.needs,
       chart: chartLabel(release.chart),
     });
+    // After a lost ledger, Fermata takes over releases of its own making.
+    if (entry.isTakeoverPending && (isLetGo(history) || history.some(({ stamped }) => !stamped)))
+      entry.takeover = { at: pass.observer.kube.transport.now(), definition: entry.definition };
     entry.isTakeoverPending = undefined;
+    await pass.effects.perform({ id, timeout: policy.timeout }, markLetGo(id, history, null));
     if (outcome.action === 'install' || outcome.action === 'upgrade')
-      entry.hasNoSecrets = !usesSecrets(release);
+      entry.hasNoSecrets = !usesSecrets(release, pass.set) && !entry.lookups;
     if (outcome.state !== 'overridden') await pass.effects.tellFlux(id, 'flux-resume');
   }
   if (outcome.state === 'overridden') await pass.effects.suspendFlux(id);
@@ -145,7 +160,7 @@ async function makeWay(pass: Pass, { release, entry, finished }: Visit): Promise
   const { state } = entry;
   if (!isUnderway(state)) return;
   const { commit } = state.attempt;
-  const isOlder = commit !== undefined && commit !== pass.commit && (await pass.isOlderThan(commit));
+  const isOlder = commit !== undefined && commit !== pass.commit && isBehindMark(pass.lister, entry.listed);
   if (isOlder || (entry.engine === 'flux' && state.type === 'deploying')) await finished();
   else if (state.type !== 'failed') await finishHooks(pass, release.id, entry, state.revision);
 }

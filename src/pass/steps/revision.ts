@@ -1,3 +1,4 @@
+import { chartOf } from '../../decide/helm-record.ts';
 import { isUnfinished, nextRevision } from '../../decide/history.ts';
 import { noteLeftovers, noteTakeovers } from '../../decide/intents.ts';
 import { droppedInGeneration, type ReleaseEntry } from '../../decide/ledger.ts';
@@ -11,6 +12,7 @@ import { diagnose } from '../../flux/diagnose.ts';
 import { textAt } from '../../json.ts';
 import { currentHistory } from '../../observe/observer.ts';
 import { observeRelease } from '../../observe/release.ts';
+import { quoted } from '../../redactor.ts';
 import type { Pass } from '../context.ts';
 import { catchUp, readRecord, suspensionOf } from './catch-up.ts';
 import { failed } from './outcomes.ts';
@@ -68,7 +70,9 @@ async function noteFailure(
   const byFlux = entry.engine === 'flux' && state.type === 'deploying';
   const cause =
     made && byFlux
-      ? await diagnose(observer.kube, await observer.records.read(id, made.number), error.message)
+      ? new Failure(
+          await diagnose(observer.kube, await observer.records.read(id, made.number), error.quoting),
+        )
       : error;
   const [said, failure] = [results.reasonOf(error), results.reasonOf(cause)];
   const revision = made?.number ?? (state.revision - 1 || undefined);
@@ -111,7 +115,7 @@ export async function finish(pass: Pass, release: KnownRelease, entry: ReleaseEn
     const { revision, progress } = state;
     const record = await readRecord(pass, id, entry, revision);
     if (entry.engine === 'flux' && state.type === 'deploying') {
-      throw new Failure(textAt(record.json, 'info', 'description') ?? 'it failed');
+      throw new Failure(quoted(textAt(record.json, 'info', 'description') ?? 'it failed'));
     }
     pass.effects.announce(id, `going on with revision ${revision}`);
     const action = state.type === 'deploying' ? state.action : 'rollback';
@@ -171,6 +175,8 @@ async function rollBack(
   const decision = decideRevision(subject, change, { stamp: { now, description: `Rollback to ${good}` } });
   if (decision.blocks.length > 0) return giveUp(decision.blocks.join('; '));
 
+  // What ran before a takeover has a chart that only its record knows.
+  entry.chart = chartOf(record);
   pass.effects.announce(id, `rolling back to revision ${good}`);
   transition(entry, { type: 'rollback-began', revision, at: now });
   return conclude(pass, release, entry, async () => {

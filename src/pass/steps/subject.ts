@@ -2,7 +2,12 @@ import type { HelmRecord } from '../../decide/helm-record.ts';
 import type { Entry } from '../../decide/ledger.ts';
 import { FLUX_MANAGER, HELM_MANAGER, MANAGER } from '../../decide/marks.ts';
 import type { Subject, Writer } from '../../decide/observations.ts';
-import { isRelease, type DesiredItem, type DesiredRelease } from '../../fleet/desired-set.ts';
+import {
+  isRelease,
+  type DesiredItem,
+  type DesiredRelease,
+  type DesiredSet,
+} from '../../fleet/desired-set.ts';
 import type { Observer } from '../../observe/observer.ts';
 
 /** A release, as far as finishing or undoing a revision has to know it. */
@@ -38,6 +43,8 @@ export function asRemembered(id: string, { allowDelete, wait, timeout }: Entry):
   return { id, policy: { adopt: [], recreate: [], allowDelete, wait, timeout, drift, onFailure: 'keep' } };
 }
 
-export function usesSecrets(item: DesiredItem): boolean {
-  return item.encrypted || (isRelease(item) && item.valuesFrom.some(({ kind }) => kind === 'Secret'));
+export function usesSecrets(item: DesiredItem, { configs }: DesiredSet): boolean {
+  if (item.encrypted || !isRelease(item)) return item.encrypted;
+  const hasEncryptedConfig = configs.some(({ id, encrypted }) => encrypted && item.config.includes(id));
+  return item.valuesFrom.some(({ kind }) => kind === 'Secret' || hasEncryptedConfig);
 }

@@ -11,20 +11,23 @@ import { decideRepair, hasStalePins } from '../../decide/repair.ts';
 import { transition } from '../../decide/states.ts';
 import { Failure } from '../../execute/run.ts';
 import type { DesiredConfig, DesiredRelease } from '../../fleet/desired-set.ts';
-import { keyOf, nameOf, type KubeObject } from '../../fleet/objects.ts';
+import { covers } from '../../fleet/object-ref.ts';
+import { idOfKey, keyOf, nameOf, type KubeObject } from '../../fleet/objects.ts';
 import { ApiError } from '../../kube/api-error.ts';
 import { describeRefusal } from '../../kube/rejection.ts';
 import { observeSwept, pinRules } from '../../observe/objects.ts';
-import { quoted } from '../../redactor.ts';
 import type { Pass } from '../context.ts';
+import type { ReleaseInputs } from '../inputs/inputs.ts';
 import { readRecord, suspensionOf } from './catch-up.ts';
 import { subjectOf, writerOf } from './subject.ts';
+import { sweepCrds } from './sweep-crds.ts';
 
 /** Compares a release's stored manifest with the cluster. Nothing if the release turns out to need an upgrade. */
 export async function sweepRelease(
   pass: Pass,
   release: DesiredRelease,
   entry: ReleaseEntry,
+  load: () => Promise<ReleaseInputs>,
 ): Promise<Outcome | undefined> {
   const { observer } = pass;
   const { id, policy } = release;
@@ -39,10 +42,16 @@ export async function sweepRelease(
     return undefined;
   }
   // A person may have stepped in since the pass began.
-  return sweepObjects(pass, subject, objects, rules, async () => {
+  const mayRepair = repairing(subject, async () => {
     const [suspension, history] = await Promise.all([suspensionOf(pass, id), observer.records.history(id)]);
     return !suspension && history.at(-1)?.number === state.revision;
   });
+  const isIgnored = (key: string): boolean =>
+    policy.drift.ignore.some(
+      ({ target, paths }) => !paths && covers([target], idOfKey(key), subject.aliasesOf),
+    );
+  const crds = await sweepCrds(pass, release, entry, { load, mayRepair, isIgnored });
+  return outcomeOfDrift([...crds, ...(await sweepObjects(pass, subject, objects, rules, mayRepair))]);
 }
 
 export async function sweepConfig(pass: Pass, config: DesiredConfig): Promise<Outcome> {
@@ -53,10 +62,17 @@ export async function sweepConfig(pass: Pass, config: DesiredConfig): Promise<Ou
     withProtection(object, ledger.objects[keyOf(object)]?.adopted === true, false),
   );
   const subject = await subjectOf(observer, config, writerOf(observer, config));
-  return sweepObjects(pass, subject, objects, await pinRules(observer, subject, objects), async () => {
+  const mayRepair = repairing(subject, async () => {
     if (config.namespace !== undefined) await pass.effects.ensureNamespace(config.namespace);
     return true;
   });
+  const rules = await pinRules(observer, subject, objects);
+  return outcomeOfDrift(await sweepObjects(pass, subject, objects, rules, mayRepair));
+}
+
+/** Whether to repair. `before` is asked once, ahead of the first repair. */
+function repairing({ policy }: Subject, before: () => Promise<boolean>): () => Promise<boolean> {
+  return lazy(async () => policy.drift.mode === 'correct' && (await before()));
 }
 
 async function sweepObjects(
@@ -64,10 +80,9 @@ async function sweepObjects(
   subject: Subject,
   objects: readonly KubeObject[],
   rules: PinRules,
-  beforeRepair: () => Promise<boolean>,
-): Promise<Outcome> {
+  mayRepair: () => Promise<boolean>,
+): Promise<Drift[]> {
   const { id, policy } = subject;
-  const mayRepair = lazy(async () => policy.drift.mode === 'correct' && (await beforeRepair()));
   const sweepOne = async (object: KubeObject): Promise<Drift[]> => {
     let drift: Drift = { object: nameOf(object), type: 'unknown', fields: [], repaired: false };
     try {
@@ -82,7 +97,7 @@ async function sweepObjects(
       return [
         {
           ...drift,
-          detail: quoted(error instanceof ApiError ? describeRefusal(error, object) : error.message),
+          detail: error instanceof ApiError ? describeRefusal(error, object) : error.quoting,
         },
       ];
     }
@@ -91,8 +106,11 @@ async function sweepObjects(
   const compared = objects.filter((object) => !ignoredPaths(object, rules).includes(WHOLE));
   for (const stage of inStages(compared, (object) => object))
     drift.push(...(await Promise.all(stage.map(sweepOne))).flat());
-  if (drift.length === 0) return { state: 'ready' };
+  return drift;
+}
 
+function outcomeOfDrift(drift: readonly Drift[]): Outcome {
+  if (drift.length === 0) return { state: 'ready' };
   const action = drift.some((one) => one.repaired) ? 'repair' : undefined;
   const left = drift.filter((one) => !one.repaired);
   if (left.length === 0) return { state: 'ready', action, drift };

@@ -1,6 +1,8 @@
 import { withoutEarlyVerdicts } from '../../decide/findings.ts';
+import { howToApprove } from '../../decide/guards.ts';
 import { objectsIn } from '../../decide/helm-record.ts';
 import { droppedInGeneration, forget, isOwned, type ReleaseEntry } from '../../decide/ledger.ts';
+import { markLetGo } from '../../decide/new-record.ts';
 import { othersAtWork } from '../../decide/next-step.ts';
 import type { Outcome } from '../../decide/outcome.ts';
 import { decideUninstall, forgetRecords } from '../../decide/revision.ts';
@@ -12,8 +14,6 @@ import { observeWanted } from '../../observe/objects.ts';
 import { rivalFor } from '../../observe/owners.ts';
 import { observeRelease, previousObjects } from '../../observe/release.ts';
 import { missingRequirement } from '../../observe/requires.ts';
-import { howToApprove } from '../../plan/diff-sets.ts';
-import { quoted } from '../../redactor.ts';
 import type { Pass } from '../context.ts';
 import { previewRelease, projectedSources } from '../inputs/forecast.ts';
 import { firstMissing } from '../inputs/values-from.ts';
@@ -33,19 +33,16 @@ export async function uninstallRelease(
   entry: ReleaseEntry,
   obstacle: Obstacle | undefined,
 ): Promise<Outcome> {
-  const removal = pass.atStart.removals.get(id) ?? { type: 'refuse', reason: 'it is still in git' };
+  const removal = pass.atStart.removals.get(id) ?? { type: 'hold', reason: 'it is still in git' };
   const rest = async (): Promise<void> => {
     if ('progress' in entry.state) await leaveAtRest(pass, asRemembered(id, entry), entry);
   };
-  if (removal.type === 'forget') {
+  if (removal.type === 'let-go') {
     await rest();
-    if (entry.isTakeoverPending) await pass.effects.tellFlux(id, 'flux-detach');
-    else if (entry.state.type === 'deployed') await pass.effects.tellFlux(id, 'flux-resume');
-    const why = entry.isTakeoverPending ? 'taking it over never succeeded' : 'it has onRemove: keep';
-    return letGo(pass, id, isOwned(entry) ? [`stays in the cluster: ${why}`] : []);
+    return isOwned(entry) ? leaveRunning(pass, id, entry, removal.why) : letGo(pass, id, []);
   }
   const outcome =
-    removal.type === 'refuse'
+    removal.type === 'hold'
       ? held(removal.reason)
       : ((await objection(pass, id, entry, removal.approved, obstacle)) ??
         (await uninstall(pass, id, entry, removal.approved)));
@@ -66,7 +63,7 @@ async function objection(
     : (entry.removal?.awaits.filter((other) => !pass.ledger.releases[other]?.applied) ?? []);
   if (awaited.length > 0)
     return held(
-      `${awaited.join(' and ')} may be its replacement, and has not been installed. ${howToApprove(id)}`,
+      `${awaited.join(' and ')} may be its replacement, and has not been installed. ${howToApprove(id, pass.set)}`,
     );
   // Uninstalling for a successor that could not follow would only cause an outage.
   const successors = pass.set.releases.filter(({ policy }) => policy.replaces.includes(id));
@@ -126,7 +123,7 @@ async function uninstall(pass: Pass, id: string, entry: ReleaseEntry, approved: 
       .find((taker) => taker?.certain === false);
     if (suspect)
       return held(
-        `${suspect.id} changed with it and cannot be rendered, so it may want its objects. ${howToApprove(id)}`,
+        `${suspect.id} changed with it and cannot be rendered, so it may want its objects. ${howToApprove(id, pass.set)}`,
       );
 
     const resumed = entry.state.type === 'uninstalling' ? entry.state.progress : undefined;
@@ -145,14 +142,14 @@ async function uninstall(pass: Pass, id: string, entry: ReleaseEntry, approved: 
       if (phase === 'finish') {
         // As under Helm, the last hooks get one try: the release that they could mend is gone.
         await effects.perform({ id, timeout: entry.timeout }, [forgetRecords(history)]);
-        return { state: 'failed', action: 'uninstall', reason: quoted(error.message) };
+        return { state: 'failed', action: 'uninstall', reason: error.quoting };
       }
       restart();
       const { namespace, name } = splitReleaseId(id);
       const byHand = `To do without it, run helm uninstall ${name} --namespace ${namespace} --no-hooks.`;
       return {
         state: 'failed',
-        reason: `${PREFIX}${quoted(error.message)}. The next pass tries again. ${byHand}`,
+        reason: `${PREFIX}${error.quoting}. The next pass tries again. ${byHand}`,
       };
     }
     return dropEntry(pass, id, {
@@ -171,6 +168,23 @@ async function dropEntry(
   await effects.clearSuspension(id);
   forget(ledger.releases, id);
   return { state: 'removed', ...outcome };
+}
+
+/** The mark comes first: it is what a ledger from a backup will lack. */
+async function leaveRunning(pass: Pass, id: string, entry: ReleaseEntry, why: string): Promise<Outcome> {
+  const { effects, observer, set } = pass;
+  const history = await observer.records.history(id);
+  await effects.perform({ id, timeout: entry.timeout }, markLetGo(id, history, set.fleet));
+  // What `onRemove: keep` leaves to Flux goes on running under it. What ran before Fermata gets no HelmRelease to keep.
+  const staysWithFlux = !entry.isTakeoverPending && (entry.onRemove === 'keep' || !entry.takeover);
+  if (!staysWithFlux) await effects.tellFlux(id, 'flux-detach');
+  else if (entry.state.type === 'deployed') await effects.tellFlux(id, 'flux-resume');
+  const { namespace, name } = splitReleaseId(id);
+  const byHand =
+    entry.engine === 'flux' && staysWithFlux
+      ? `kubectl delete helmrelease ${name} --namespace ${namespace}`
+      : `helm uninstall ${name} --namespace ${namespace}`;
+  return letGo(pass, id, [`stays in the cluster: ${why}`, `to uninstall it, run ${byHand}`]);
 }
 
 /** What it was about to drop is no longer ours to delete either. */
