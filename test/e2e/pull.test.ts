@@ -87,6 +87,8 @@ test('the loop polls with one conditional request, retries a failed apply, follo
   mend();
   await eventually(() => agent.output().includes('pass ended: converged'), { timeout: 60_000 });
 
+  const passes = agent.output().match(/pass ended/g).length;
+  await eventually(() => relay.seen.filter((request) => request === 'report 200').length === passes);
   await eventually(() => relay.seen.slice(-3).join() === 'index 304,index 304,index 304');
   w.proxy.clear();
   relay.seen.length = 0;
@@ -258,4 +260,28 @@ test("a bundle over a function's response limit arrives in ranges", async () => 
 
   expect((await once()).code).toBe(0);
   expect(relay.seen.filter((seen) => seen === 'bundles 206')).toHaveLength(2);
+});
+
+test('an agent that names no features keeps its last index while the newest needs the guards', async () => {
+  const w = await createWorld('pull');
+  await w.converge(at(w, 'a'));
+  const hub = await w.serve();
+  const indexAfter = async (state: object, headers = {}) => {
+    await w.commit(state);
+    await hub.push();
+    const answer = await fetch(`${hub.url}/agent/v1/clusters/one/index`, {
+      headers: { authorization: `Bearer ${AGENT_TOKEN}`, ...headers },
+    });
+    const { version, set } = (await answer.json()) as any;
+    return [version, set.releases.length, 'maxPrunes' in set];
+  };
+  const [blank, limited] = [
+    { files: { 'profiles/main.yaml': '' } },
+    { releases: [], fleet: { maxPrunes: 5 } },
+  ];
+
+  expect(await indexAfter(blank)).toEqual([1, 1, false]);
+  expect(await indexAfter(limited)).toEqual([1, 1, false]);
+  expect(await indexAfter(limited, { 'fermata-features': 'verdicts' })).toEqual([2, 0, true]);
+  expect(await indexAfter({ releases: [] })).toEqual([1, 0, false]);
 });

@@ -490,3 +490,32 @@ test('an edit of a HelmRelease that is then committed makes the release ours aga
 
   expect((await w.sweep()).item('app').state).toBe('ready');
 });
+
+test('a blank file uninstalls nothing, the owner of a claim outlives an upgrade, and a trial is let go', async () => {
+  const w = await fluxWorld();
+  await w.commit({});
+  await one.helm(['install', 'tried', `${w.repo.dir}/charts/raw`, '--namespace', w.ns, '--create-namespace']);
+  const state = (...objects: object[]) => ({
+    releases: [w.release('app', [k.configMap('app'), ...objects])],
+  });
+  await w.converge({
+    ...state(k.configMap('owner')),
+    profiles: { trial: { releases: [w.release('tried')] } },
+  });
+  const [uid] = await w.uids('ConfigMap/owner');
+  const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'owner', uid }];
+  await one.create(k.merge(k.claim('data'), { metadata: { namespace: w.ns, ownerReferences } }));
+
+  expect((await w.converge(state())).item('tried').action).toBe('forget');
+  expect([await w.helmRelease('tried'), await w.revisions('tried')]).toEqual([
+    undefined,
+    ['superseded', 'deployed'],
+  ]);
+  await w.uids('ConfigMap/owner', 'PersistentVolumeClaim/data');
+
+  const held = await w.apply({ files: { 'profiles/main.yaml': '' } });
+  expect([held.code, held.item('app').reason]).toEqual([1, expect.stringContaining('is blank')]);
+  await w.uids('ConfigMap/app', `${HELM_RELEASE}/app`);
+  await w.converge(state());
+  expect((await w.helmRelease()).spec.suspend).not.toBe(true);
+});
