@@ -6,6 +6,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { startFlux } from '../e2e/flux/controllers.ts';
 import { HELM_RELEASE } from '../e2e/flux/stand-in.ts';
 import { startFermata } from '../e2e/harness/command.ts';
+import { WEBHOOK_SECRET } from '../e2e/harness/hub.ts';
 import * as k from '../e2e/harness/objects.ts';
 import { AGENT_TOKEN, createWorld, type FleetState } from '../e2e/harness/world.ts';
 import { startChartRepository } from '../charts/chart-repository.ts';
@@ -165,4 +166,45 @@ test("the first release's agent works with today's hub, and today's agent goes o
   }
   await w.converge();
   expect(await w.revisions('app')).toEqual(['superseded', 'deployed']);
+});
+
+test("the first release's agent keeps its last index where it would delete what is held, and is shown so", async () => {
+  const w = await createWorld('pull', { helmMayWrite: true });
+  const state = (...names: string[]) => ({
+    releases: names.map((name) => w.release(name, [k.configMap(name)])),
+  });
+  await w.commit(state('a', 'b'));
+  const hub = await w.serve();
+  const old = async (next: FleetState) => {
+    await w.commit(next);
+    await hub.push();
+    const args = ['agent', '--hub', hub.url, '--cluster', 'one', '--once'];
+    await startFermata(args, { ...w.env, FERMATA_AGENT_TOKEN: AGENT_TOKEN }, w.repo.dir, dist).done;
+    const status = await w.start(['status', '--hub', hub.url], { FERMATA_WEBHOOK_SECRET: WEBHOOK_SECRET })
+      .done;
+    return [(await one.list('ConfigMap', w.ns)).length, status.stdout.includes('its agent needs an upgrade')];
+  };
+  expect(await old(state('a', 'b'))).toEqual([2, false]);
+  expect(await old(state('a'))).toEqual([1, false]);
+  expect(await old({ files: { 'profiles/main.yaml': '' } })).toEqual([1, true]);
+  expect(await old({ ...state('a', 'c'), fleet: { maxPrunes: 5 } })).toEqual([1, true]);
+  expect(await old(state('a', 'c'))).toEqual([2, false]);
+
+  expect((await w.converge(state('c'))).item('a').action).toBe('uninstall');
+});
+
+test('what the first release installed is guarded from the first pass on, and removed when that is stated', async () => {
+  const w = await createWorld('push', { helmMayWrite: true });
+  const state = {
+    manifests: { c: [k.configMap('c')] },
+    config: [w.entry('c')],
+    profiles: { apps: { releases: [w.release('app')] } },
+  };
+  await w.commit(state);
+  await startFermata(['apply'], w.env, w.repo.dir, dist).done;
+
+  const held = await w.apply({ ...state, files: { 'profiles/apps.yaml': '', 'config/c.yaml': '' } });
+  for (const name of ['app', 'c']) expect(held.item(name).reason).toContain('is blank');
+  const stated = await w.converge({ releases: [] });
+  expect([stated.item('app').action, stated.item('c').action]).toEqual(['uninstall', 'prune']);
 });
