@@ -1,6 +1,6 @@
 import { isConfigId, type DesiredSet } from '../fleet/desired-set.ts';
 import type { RemovalPolicy, Thing } from '../fleet/resolve/listing.ts';
-import { TRIAL_DAYS, type Departure } from './guards.ts';
+import { TRIAL_DAYS, type Departure, type Removal } from './guards.ts';
 import { isInstalled, isLetGo, type History } from './history.ts';
 import { isOwned, type Ledger, type ReleaseEntry } from './ledger.ts';
 import type { Listed } from './trace.ts';
@@ -8,7 +8,10 @@ import type { Listed } from './trace.ts';
 /** A thing that has left git, with the policy that was last seen of it. An object has its entry's. */
 export type Dropped = Thing &
   RemovalPolicy &
-  Pick<Departure, 'name' | 'mark' | 'trace' | 'adopted' | 'staysBecause' | 'isUnderway' | 'isTrial'>;
+  Pick<
+    Departure,
+    'name' | 'mark' | 'trace' | 'heldFor' | 'adopted' | 'staysBecause' | 'isUnderway' | 'isTrial'
+  >;
 
 /** What the guards judge. A config entry is judged by its objects, for which it speaks if it has left as a whole. */
 export function departuresOf(dropped: readonly Dropped[], set: DesiredSet): Departure[] {
@@ -37,7 +40,7 @@ export function departuresOf(dropped: readonly Dropped[], set: DesiredSet): Depa
 }
 
 /** What the ledger has and git no longer lists, yet to be traced. `listed` is the ledger's own. */
-export type Unlisted = Omit<Dropped, 'trace' | 'mark'> & { readonly listed: Listed };
+export type Unlisted = Omit<Dropped, 'trace' | 'mark' | 'heldFor'> & { readonly listed: Listed };
 
 export interface Seen {
   readonly ledger: Ledger;
@@ -62,6 +65,14 @@ export function unlistedIn({ ledger, histories, droppedKeys, now }: Seen): Unlis
     return listed ? [{ id, name, entry, listed, origin: listed.origin, adopted, onRemove, allowDelete }] : [];
   });
   return [...left, ...objects];
+}
+
+/** Notes in the ledger which count holds each thing. */
+export function rememberHolds(unlisted: readonly Unlisted[], removals: ReadonlyMap<string, Removal>): void {
+  for (const { id, listed } of unlisted) {
+    const removal = removals.get(id);
+    if (removal?.type === 'hold' && removal.excess) listed.heldFor = removal.excess;
+  }
 }
 
 function standingOf(entry: ReleaseEntry, history: History, fleet: string, now: number): Partial<Dropped> {

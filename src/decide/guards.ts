@@ -1,9 +1,7 @@
-import { count } from '../collections.ts';
 import type { DesiredSet } from '../fleet/desired-set.ts';
-import { DEFAULT_LIMITS } from '../fleet/documents.ts';
 import { UNTOLD, type Cause, type RemovalPolicy } from '../fleet/resolve/listing.ts';
-import { wouldDelete } from './deletion.ts';
-import { UNCOMMITTED, type Mark, type Trace } from './trace.ts';
+import { FETCH, isImplied, pastLimits, type Objection } from './removal-limits.ts';
+import { UNCOMMITTED, type Excess, type Mark, type Trace } from './trace.ts';
 
 // The first half of the deletion policy: whether a release or config object that has left git may be removed at all.
 // Passes, plans and the hub all ask `judgeRemovals`.
@@ -18,6 +16,8 @@ export interface Departure extends RemovalPolicy {
   readonly mark: Pick<Mark, 'commit'>;
   /** What git shows, or why that could not be found out. */
   readonly trace: Omit<Trace, 'upTo'> | { readonly doubt: string };
+  /** The count that held it in an earlier pass. */
+  readonly heldFor?: Excess | undefined;
   readonly adopted?: boolean | undefined;
   /** Why it is not Fermata's to remove. */
   readonly staysBecause?: string | undefined;
@@ -32,7 +32,7 @@ export type Removal =
   | { readonly type: 'remove'; readonly approved: boolean }
   /** Drop it from the ledger, and leave it in the cluster. */
   | { readonly type: 'let-go'; readonly why: string }
-  | { readonly type: 'hold'; readonly reason: string };
+  | { readonly type: 'hold'; readonly reason: string; readonly excess?: Excess | undefined };
 
 export const TRIAL_DAYS = 7;
 
@@ -49,17 +49,18 @@ export function judgeRemovals(
     if (removal) removals.set(departure.id, removal);
   }
   const counted = departures.filter(({ id }) => !removals.has(id));
-  const objectionTo = limitsOn(counted, set);
-  for (const departure of counted) {
-    const objection = departure.onRemove === 'block' ? 'it has onRemove: block' : objectionTo(departure);
-    removals.set(
-      departure.id,
-      objection === undefined
-        ? { type: 'remove', approved: false }
-        : hold(objection, howToApprove(departure.name, set)),
-    );
-  }
+  const objections = pastLimits(counted, set);
+  for (const departure of counted)
+    removals.set(departure.id, judgeCounted(departure, objections.get(departure.id), set));
   return removals;
+}
+
+function judgeCounted(departure: Departure, objection: Objection | undefined, set: DesiredSet): Removal {
+  const approve = howToApprove(departure.name, set);
+  if (departure.onRemove === 'block') return hold('it has onRemove: block', approve);
+  if (!objection) return { type: 'remove', approved: false };
+  const { why, excess } = objection;
+  return { ...hold(isImplied(departure) ? `${describeCause(departure)}; so ${why}` : why, approve), excess };
 }
 
 /** The rules that need no count. Nothing if none of them decides. */
@@ -90,65 +91,12 @@ function judgeAlone(
       ? hold(`this commit is older than ${listedAt}`, 'Pull, or undo the force push', approve)
       : hold(
           `this commit does not descend from ${listedAt}`,
-          'Was it force-pushed, or is it another repository?',
+          'Is this clone behind, was there a force push, or is it another repository?',
           approve,
         );
   }
   return trace.cause?.type === 'blank'
     ? hold(describeCause(departure), 'Restore the file, or delete it if that is meant', approve)
-    : undefined;
-}
-
-const FETCH = 'Fetch all of it: git fetch --unshallow, or in CI fetch-depth: 0';
-
-/** Gives each departure the count that it passes, in words. */
-function limitsOn(all: readonly Departure[], set: DesiredSet): (departure: Departure) => string | undefined {
-  const { maxUninstalls, maxPrunes = DEFAULT_LIMITS.maxPrunes } = set;
-  const isImplied = (departure: Departure): boolean => causeOf(departure).type !== 'stated';
-  const releases = all.filter(({ type }) => type === 'release');
-  const implied = releases.filter(isImplied);
-  const overFleet = new Map(
-    implied.flatMap((one) => {
-      const objection = fleetObjection(one, implied.length, set);
-      return objection === undefined ? [] : [[one.id, objection] as const];
-    }),
-  );
-  const uninstalls = releases.length - overFleet.size;
-  const prunes = all.filter((one) => one.type !== 'release' && isImplied(one) && wouldDelete(one)).length;
-  const tooManyUninstalls =
-    uninstalls > maxUninstalls
-      ? `the cluster would lose ${count(uninstalls, 'release')} at once, and maxUninstalls is ${maxUninstalls}`
-      : undefined;
-  const tooManyPrunes =
-    prunes > maxPrunes
-      ? `the cluster would lose ${count(prunes, 'config object')}, and maxPrunes is ${maxPrunes}`
-      : undefined;
-  const [anyOverFleet] = overFleet.values();
-
-  return (departure) => {
-    const { id, type } = departure;
-    // A commit that drops too many releases is suspect as a whole, so the config that goes with them stays too.
-    const ofImplied = type === 'release' ? overFleet.get(id) : (tooManyPrunes ?? anyOverFleet);
-    const objection =
-      (isImplied(departure) ? ofImplied : undefined) ?? (type === 'object' ? undefined : tooManyUninstalls);
-    return objection && (isImplied(departure) ? `${describeCause(departure)}; so ${objection}` : objection);
-  };
-}
-
-/** Where git cannot count, each cluster supposes that all others lose as many. Together they then keep the limit. */
-function fleetObjection({ trace }: Departure, here: number, set: DesiredSet): string | undefined {
-  const { maxFleetUninstalls: limit = DEFAULT_LIMITS.maxFleetUninstalls, approvedUninstalls } = set;
-  const { fleet, clusters = Infinity } = 'doubt' in trace ? {} : trace;
-  if (!fleet) {
-    const objection = `the fleet may lose more releases than maxFleetUninstalls, which is ${limit}. Counting them takes the earlier commits. ${FETCH}`;
-    return here * clusters > limit ? objection : undefined;
-  }
-  const total = Object.entries(fleet).reduce(
-    (sum, [id, amount]) => sum + (approvedUninstalls.includes(id) ? 0 : amount),
-    0,
-  );
-  return total > limit
-    ? `the fleet would lose ${count(total, 'release')}, and maxFleetUninstalls is ${limit}`
     : undefined;
 }
 
@@ -163,7 +111,7 @@ function describeCause(departure: Departure): string {
   return cause.type === 'stated' ? '' : since + cause.why;
 }
 
-function hold(...sentences: string[]): Removal {
+function hold(...sentences: string[]): Removal & { type: 'hold' } {
   return {
     type: 'hold',
     reason: sentences.reduce((text, next) => `${text}${text.endsWith('?') ? '' : '.'} ${next}`),

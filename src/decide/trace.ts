@@ -46,11 +46,20 @@ export const traceSchema = relationSchema.extend({
 });
 export type Trace = z.output<typeof traceSchema>;
 
+/** A count of removals, and the limit that it stands against. */
+const excessSchema = z.object({
+  limit: z.enum(['maxUninstalls', 'maxPrunes', 'maxFleetUninstalls']),
+  amount: z.int(),
+});
+export type Excess = z.output<typeof excessSchema>;
+
 /** What the ledger keeps about a release, config entry or object for the day that it leaves git. */
 export const listedSchema = z.object({
   mark: markSchema,
   origin: originSchema.optional(),
   trace: traceSchema.optional(),
+  /** The count that has held its removal. */
+  heldFor: excessSchema.optional(),
 });
 export type Listed = z.output<typeof listedSchema>;
 

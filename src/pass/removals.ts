@@ -1,4 +1,10 @@
-import { departuresOf, unlistedIn, type Dropped, type Unlisted } from '../decide/departures.ts';
+import {
+  departuresOf,
+  rememberHolds,
+  unlistedIn,
+  type Dropped,
+  type Unlisted,
+} from '../decide/departures.ts';
 import { judgeRemovals, type Removal } from '../decide/guards.ts';
 import type { History } from '../decide/history.ts';
 import { entryOf, isUnsettled, type Ledger } from '../decide/ledger.ts';
@@ -34,7 +40,9 @@ export async function judgeLeaving(leaving: Leaving): Promise<Map<string, Remova
   const { set, ledger, lineage } = leaving;
   const unlisted = unlistedIn({ ...leaving, droppedKeys: await relistObjects(leaving) });
   const dropped = await Promise.all(unlisted.map((thing) => traced(thing, ledger, lineage)));
-  return judgeRemovals(departuresOf(dropped, set), set, leaving.allowUninstalls);
+  const removals = judgeRemovals(departuresOf(dropped, set), set, leaving.allowUninstalls);
+  rememberHolds(unlisted, removals);
+  return removals;
 }
 
 /** Moves the marks of the config objects that git lists, and gives the keys of the others. */
@@ -62,7 +70,7 @@ async function relistObjects({ set, ledger, inputs, lister }: Leaving): Promise<
 }
 
 async function traced({ listed, ...thing }: Unlisted, ledger: Ledger, lineage: Lineage): Promise<Dropped> {
-  const { mark } = listed;
+  const { mark, heldFor } = listed;
   try {
     const trace = await lineage.trace(thing, listed);
     // A stale checkout must not cost a held removal what was found out about it.
@@ -70,7 +78,7 @@ async function traced({ listed, ...thing }: Unlisted, ledger: Ledger, lineage: L
     const entry = entryOf(ledger, thing.id);
     if (entry && trace.last)
       Object.assign(entry, { onRemove: trace.last.onRemove, allowDelete: trace.last.allowDelete });
-    return { ...thing, mark, trace };
+    return { ...thing, mark, heldFor, trace };
   } catch (error) {
     if (!(error instanceof FermataError)) throw error;
     return { ...thing, mark, trace: { doubt: explainQuoting(error).replace(/\.$/, '') } };

@@ -16,6 +16,8 @@ interface Removal {
   /** What git shows of every removal, and of single ones. */
   trace?: object;
   traces?: Record<string, object>;
+  /** What the Fleet changes after a first pass has judged. The second pass's verdicts are then given. */
+  then?: object;
 }
 
 /** With `maxUninstalls: 1`, `maxPrunes: 2` and `maxFleetUninstalls: 5`. */
@@ -26,6 +28,7 @@ function judge({
   entry,
   revisions,
   objects = ['ConfigMap'],
+  then,
   ...more
 }: Removal) {
   const ledger = begun(converged(before), after);
@@ -33,7 +36,7 @@ function judge({
   if (entry) Object.assign(first, typeof entry === 'function' ? entry(first) : entry);
   const { listed } = ledger.configs['config:c'] ?? {};
   for (const [n, kind] of listed ? objects.entries() : [])
-    ledger.objects[`${kind}/apps/o${n}`] = { entry: 'config:c', listed };
+    ledger.objects[`${kind}/apps/o${n}`] = { entry: 'config:c', listed: { ...listed } };
   const histories = new Map(before.map(({ id }) => [id, historyOf('deployed')]));
   if (revisions)
     histories.set('apps/a', typeof revisions[0] === 'object' ? revisions : historyOf(...revisions));
@@ -43,7 +46,8 @@ function judge({
     maxFleetUninstalls: 5,
     approvedUninstalls: approved,
   });
-  return [...judged(ledger, set, histories, more)]
+  if (then) judged(ledger, set, histories, more);
+  return [...judged(ledger, { ...set, ...then }, histories, more)]
     .sort(([x], [y]) => Number(x < 'a') - Number(y < 'a') || x.localeCompare(y))
     .map(([, removal]) => removal);
 }
@@ -55,10 +59,11 @@ const uninstalling = { type: 'uninstalling', revision: 1, progress: { phase: 'ap
 const remove = { type: 'remove', approved: false };
 const approved = { type: 'remove', approved: true };
 const forget = expect.objectContaining({ type: 'let-go' });
-const refuse = (why: string, name: string) => ({
-  type: 'hold',
-  reason: expect.stringMatching(`${why}.*add ${name} to approvedUninstalls`),
-});
+const refuse = (why: string, name: string) =>
+  expect.objectContaining({
+    type: 'hold',
+    reason: expect.stringMatching(`${why}.*add ${name} to approvedUninstalls`),
+  });
 const tooMany = (name: string) => refuse('lose 2 releases', name);
 
 it.each<[string, Removal, object[]]>([
@@ -72,6 +77,11 @@ it.each<[string, Removal, object[]]>([
     [tooMany('apps/a'), tooMany('apps/b'), tooMany('c')],
   ],
   ['one of too many is approved', { before: [a, b], approved: ['apps/a'] }, [approved, remove]],
+  [
+    'one of too many is approved later',
+    { before: [a, b], then: { approvedUninstalls: ['apps/a'] } },
+    [approved, remove],
+  ],
   [
     'one of too many is to be kept',
     { before: [release('apps/a', { onRemove: 'keep' }), b] },
@@ -178,6 +188,49 @@ describe('an implied removal', () => {
       'is what an object has whose cause is not told',
       { before: [c], after: [c], objects: three, trace: { cause: undefined } },
       three.map(() => refuse('maxPrunes', 'c')),
+    ],
+    [
+      'of too many objects holds the releases that the same commit drops',
+      { before: [a, c], objects: three, trace: implied({ clusters: 1 }) },
+      [refuse('maxPrunes is 2', 'apps/a'), ...three.map(() => tooManyPrunes)],
+    ],
+    [
+      'of too many objects holds no release that another commit drops',
+      {
+        before: [a, c],
+        objects: three,
+        trace: implied(),
+        traces: { 'apps/a': { droppedIn: 'other', clusters: 1 } },
+      },
+      [remove, ...three.map(() => tooManyPrunes)],
+    ],
+    [
+      'that is held stays so when another is approved',
+      { before: [a, b, c], trace: implied({ clusters: 1 }), then: { approvedUninstalls: ['apps/a'] } },
+      [approved, refuse('was to lose 2 releases', 'apps/b'), refuse('was to lose 2 releases', 'c')],
+    ],
+    [
+      'that the fleet count holds stays so when another is approved',
+      {
+        before: [a],
+        trace: implied({ fleet: { 'apps/a': 1, 'apps/z': 5 } }),
+        then: { approvedUninstalls: ['apps/z'] },
+      },
+      [refuse('fleet was to lose 6 releases', 'apps/a')],
+    ],
+    [
+      'of config goes on once the releases are all approved',
+      {
+        before: [a, b, c],
+        trace: implied({ clusters: 1 }),
+        then: { approvedUninstalls: ['apps/a', 'apps/b'] },
+      },
+      [approved, approved, remove],
+    ],
+    [
+      'that is held goes on when the limit is raised',
+      { before: [a, b], trace: implied({ clusters: 1 }), then: { maxUninstalls: 2 } },
+      [remove, remove],
     ],
     ['is not what a stated one is, however many', { before: [c], objects: three }, [remove, remove, remove]],
   ])('%s', check);

@@ -10,7 +10,7 @@ import { isHook, joinDocuments } from '../../src/plan/manifest.ts';
 import { digestOf } from '../../src/json.ts';
 import { takeIn } from '../../src/decide/take-in.ts';
 import { emptyLedger, type Ledger } from '../../src/decide/ledger.ts';
-import { departuresOf, unlistedIn } from '../../src/decide/departures.ts';
+import { departuresOf, rememberHolds, unlistedIn } from '../../src/decide/departures.ts';
 import { judgeRemovals } from '../../src/decide/guards.ts';
 
 export const NOW = Date.parse('2026-03-02T09:00:00Z');
@@ -120,10 +120,14 @@ export function judged(
   { allowAll = false, traces = {} as Record<string, object>, trace = {} },
 ) {
   const droppedKeys = Object.keys(ledger.objects);
-  const dropped: any[] = unlistedIn({ ledger, histories, droppedKeys, now: NOW }).map((thing) => ({
+  const unlisted = unlistedIn({ ledger, histories, droppedKeys, now: NOW });
+  const dropped: any[] = unlisted.map((thing) => ({
     ...thing,
     mark: thing.listed.mark,
+    heldFor: thing.listed.heldFor,
     trace: { ...STATED, ...trace, ...traces[thing.id] },
   }));
-  return judgeRemovals(departuresOf(dropped, set), set, allowAll);
+  const removals = judgeRemovals(departuresOf(dropped, set), set, allowAll);
+  rememberHolds(unlisted, removals);
+  return removals;
 }

@@ -96,6 +96,36 @@ describe.each(ROUTES)('through %s', (route) => {
     expect(await one.list('ConfigMap', w.ns)).toEqual([]);
   });
 
+  test('approving one of the releases that a typo drops lets no other go', async () => {
+    const w = await worldBy(route);
+    const state = (env: string, ...approved: string[]) => ({
+      fleet: { maxUninstalls: 1, approvedUninstalls: approved.map((name) => `${w.ns}/${name}`) },
+      labels: { env },
+      manifests: { c: maps(1) },
+      profiles: {
+        apps: {
+          clusterSelector: { matchLabels: { env: 'prod' } },
+          config: [w.entry('c')],
+          releases: [simple(w, 'a'), simple(w, 'b')],
+        },
+      },
+    });
+    await w.settle(state('prod'));
+    const held = await w.deliver(state('prdo'));
+    expect(held.item('c').reason).toMatch(/^not pruned: ConfigMap.*map-0: .* 2 releases/);
+
+    await w.deliver(state('prdo', 'a'));
+    const later = await w.deliver({ ...state('prdo'), releases: [w.release('other')] });
+    expect([later.code, later.item('b').reason]).toEqual([
+      1,
+      expect.stringContaining('was to lose 2 releases'),
+    ]);
+    expect([await w.revisions('a'), await w.revisions('b')]).toEqual([[], ['deployed']]);
+
+    await w.settle(state('prdo', 'b'));
+    expect(await one.list('ConfigMap', w.ns)).toEqual([]);
+  });
+
   test('a force push deletes nothing that the dropped commit added, until a new commit approves it', async () => {
     const w = await worldBy(route);
     const state = (amount: number, names: string[], fleet = {}) => ({

@@ -39,7 +39,8 @@ export async function pruneConfig(
   const isApproved = (removal: Removal): boolean => removal.type === 'remove' && removal.approved;
   const isGuarded = keys.map(removalOf).some((removal) => removal.type === 'remove' && !removal.approved);
   const inTheWay = obstacle ?? reasonToWait(pass, id, entry, isGuarded);
-  if (keys.length > 0 && inTheWay) return heldBy(inTheWay, 'not pruned: ');
+  // Where the guards hold every object, their reasons say more than what else is in the way.
+  if (inTheWay && keys.some((key) => removalOf(key).type !== 'hold')) return heldBy(inTheWay, 'not pruned: ');
 
   const observe = async (key: string): Promise<Candidate | undefined> => {
     const object = await observer.kube.get(key);
