@@ -38,6 +38,11 @@ export function holdsAmong(ids: readonly string[], removals: Removals): Warning[
   return sortedSet(reasons).map((reason) => ({ level: 'stop', text: `not removed: ${reason}` }));
 }
 
+/** A plan's table must not promise a removal that the guards will hold. */
+export function sayingIfHeld(summary: string, holds: readonly Warning[]): string {
+  return holds.length > 0 ? `${summary} (removal held)` : summary;
+}
+
 /** What happens to a release, or nothing. `inputsDiffer` is whether its chart, values or patches do. */
 export function headlineOf(
   { id, before, after }: Pair<DesiredRelease>,
@@ -102,7 +107,11 @@ function removalOf(
         ]),
     ...(rename ? [{ level: 'caution', text: rename } as const] : []),
   ];
-  return { action: 'uninstall', summary: `uninstall ${chartLabel(release.chart)}`, warnings };
+  return {
+    action: 'uninstall',
+    summary: sayingIfHeld(`uninstall ${chartLabel(release.chart)}`, stops),
+    warnings,
+  };
 }
 
 /** Settings that change no cluster's desired set, and yet decide where logins go and what may be uninstalled. */

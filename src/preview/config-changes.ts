@@ -3,7 +3,7 @@ import type { DesiredConfig } from '../fleet/desired-set.ts';
 import { keyOf, type KubeObject } from '../fleet/objects.ts';
 import { sealedKey } from '../fleet/resolve/resolve-config.ts';
 import { diffObjects } from '../plan/diff-objects.ts';
-import { changedSettings, holdsAmong, pairUp, type Removals } from '../plan/diff-sets.ts';
+import { changedSettings, holdsAmong, pairUp, sayingIfHeld, type Removals } from '../plan/diff-sets.ts';
 import type { ItemChange, ObjectDiff } from '../plan/plan.ts';
 import type { Side } from './side.ts';
 
@@ -67,7 +67,7 @@ export async function configChanges(
       {
         id,
         action,
-        summary,
+        summary: sayingIfHeld(summary, stops),
         warnings: [
           ...stops,
           ...(keeps ? warnings.filter(({ text }) => !text.startsWith('deletes')) : warnings),

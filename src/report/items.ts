@@ -69,8 +69,9 @@ export function nextCommand(item: ItemResult, cluster: string): string | undefin
   if (item.suspension?.by === 'person' || item.state === 'overridden' || item.state === 'stalled')
     return `fermata resume ${item.id} ${here}`;
   if (item.state === 'drifted') return `fermata sweep --dry-run ${here}`;
-  if (item.state === 'blocked') return `fermata plan --live ${here}`;
-  return `fermata apply ${here}${item.reason?.includes('--allow-uninstalls') ? ' --allow-uninstalls' : ''}`;
+  // The flag would approve every removal on the cluster, slips included, so the next step is to look.
+  const needsApproval = item.reason?.includes('--allow-uninstalls');
+  return item.state === 'blocked' || needsApproval ? `fermata plan --live ${here}` : `fermata apply ${here}`;
 }
 
 export function kindOfItem({ id }: Pick<ItemResult, 'id'>): 'release' | 'config' | 'cleanup' {

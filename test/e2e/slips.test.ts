@@ -32,6 +32,7 @@ describe.each(ROUTES)('through %s', (route) => {
     expect((await w.status()).item('data')).toMatchObject({
       state: 'held',
       reason: expect.stringContaining('maxPrunes'),
+      next: expect.stringContaining('fermata plan --live'),
     });
     await w.settle(state('data', 'c'));
     expect((await w.deliver(state('dta', 'c'))).code).toBe(1);
@@ -86,6 +87,7 @@ describe.each(ROUTES)('through %s', (route) => {
       1,
       expect.stringMatching(`on ${route === 'an agent' ? 100 : 99} clusters: not removed: .* 300 releases`),
     ]);
+    expect(plan.stdout).toMatch(/uninstall .* \(removal held\)/);
     const held = await w.deliver();
     expect([held.code, w.deletes()]).toEqual([1, []]);
     expect(held.item('a').reason).toContain(
