@@ -69,8 +69,8 @@ export function nextCommand(item: ItemResult, cluster: string): string | undefin
   if (item.suspension?.by === 'person' || item.state === 'overridden' || item.state === 'stalled')
     return `fermata resume ${item.id} ${here}`;
   if (item.state === 'drifted') return `fermata sweep --dry-run ${here}`;
-  // The flag would approve every removal on the cluster, slips included, so the next step is to look.
-  const needsApproval = item.reason?.includes('--allow-uninstalls');
+  // --allow-uninstalls would approve slips too, so the next step is to look.
+  const needsApproval = item.reason?.includes('approvedUninstalls');
   return item.state === 'blocked' || needsApproval ? `fermata plan --live ${here}` : `fermata apply ${here}`;
 }
 
