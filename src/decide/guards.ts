@@ -1,6 +1,6 @@
 import type { DesiredSet } from '../fleet/desired-set.ts';
-import { UNTOLD, type Cause, type RemovalPolicy } from '../fleet/resolve/listing.ts';
-import { FETCH, isImplied, pastLimits, type Objection } from './removal-limits.ts';
+import type { RemovalPolicy } from '../fleet/resolve/listing.ts';
+import { causeOf, FETCH, isImplied, pastLimits, type Objection } from './removal-limits.ts';
 import { UNCOMMITTED, type Excess, type Mark, type Trace } from './trace.ts';
 
 // The first half of the deletion policy: whether a release or config object that has left git may be removed at all.
@@ -98,10 +98,6 @@ function judgeAlone(
   return trace.cause?.type === 'blank'
     ? hold(describeCause(departure), 'Restore the file, or delete it if that is meant', approve)
     : undefined;
-}
-
-function causeOf({ trace }: Departure): Cause {
-  return ('doubt' in trace ? undefined : trace.cause) ?? UNTOLD;
 }
 
 function describeCause(departure: Departure): string {

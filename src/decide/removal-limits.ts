@@ -1,6 +1,7 @@
 import { count } from '../collections.ts';
 import type { DesiredSet } from '../fleet/desired-set.ts';
 import { DEFAULT_LIMITS } from '../fleet/documents.ts';
+import { UNTOLD, type Cause } from '../fleet/resolve/listing.ts';
 import { wouldDelete } from './deletion.ts';
 import type { Departure } from './guards.ts';
 import type { Excess } from './trace.ts';
@@ -15,8 +16,12 @@ export interface Objection {
 
 export const FETCH = 'Fetch all of it: git fetch --unshallow, or in CI fetch-depth: 0';
 
-export function isImplied({ trace }: Departure): boolean {
-  return 'doubt' in trace || trace.cause?.type !== 'stated';
+export function causeOf({ trace }: Departure): Cause {
+  return ('doubt' in trace ? undefined : trace.cause) ?? UNTOLD;
+}
+
+export function isImplied(departure: Departure): boolean {
+  return causeOf(departure).type !== 'stated';
 }
 
 /** Which of the departures a limit holds, by id. */
@@ -42,13 +47,14 @@ export function pastLimits(all: readonly Departure[], set: DesiredSet): Map<stri
   check(impliedObjects, (one) => pastLimit(one, prunes, set));
 
   // A commit that drops too much is suspect as a whole, so what goes with that stays too.
+  const implied = [...impliedReleases, ...impliedObjects];
   const suspects = new Map(
-    [...impliedReleases, ...impliedObjects].flatMap((one) => {
+    implied.flatMap((one) => {
       const why = objections.get(one.id)?.why;
       return why === undefined ? [] : [[droppedIn(one), { why }] as const];
     }),
   );
-  check([...impliedReleases, ...impliedObjects], (one) => suspects.get(droppedIn(one)));
+  check(implied, (one) => suspects.get(droppedIn(one)));
   const tooManyUninstalls = describeExcess(uninstalls, set, 'would');
   check(
     all.filter(({ type }) => type === 'object-with-entry'),
@@ -61,7 +67,7 @@ function droppedIn({ trace }: Departure): string | undefined {
   return 'doubt' in trace ? undefined : trace.droppedIn;
 }
 
-/** An implied removal stays held by the count that first held it, so approving some does not let the rest go. */
+/** An implied removal stays held by the count that last held it, so approving some does not let the rest go. */
 function pastLimit(departure: Departure, excess: Excess, set: DesiredSet): Objection | undefined {
   const why = describeExcess(excess, set, 'would');
   if (why !== undefined) return { why, excess };
@@ -75,7 +81,7 @@ function pastLimit(departure: Departure, excess: Excess, set: DesiredSet): Objec
 function pastFleetLimit(departure: Departure, here: number, set: DesiredSet): Objection | undefined {
   const limit = 'maxFleetUninstalls';
   const { fleet, clusters = Infinity } = 'doubt' in departure.trace ? {} : departure.trace;
-  const max = set[limit] ?? DEFAULT_LIMITS[limit];
+  const max = allowedBy(limit, set);
   if (!fleet && here * clusters > max) {
     const why = `the fleet may lose more releases than ${limit}, which is ${max}. Counting them takes the earlier commits. ${FETCH}`;
     return { why };
@@ -87,13 +93,17 @@ function pastFleetLimit(departure: Departure, here: number, set: DesiredSet): Ob
   return pastLimit(departure, { limit, amount }, set);
 }
 
+function allowedBy(limit: Excess['limit'], set: DesiredSet): number {
+  return limit === 'maxUninstalls' ? set[limit] : (set[limit] ?? DEFAULT_LIMITS[limit]);
+}
+
 /** Nothing if the amount is within the limit. */
 function describeExcess(
   { limit, amount }: Excess,
   set: DesiredSet,
   verb: 'would' | 'was to',
 ): string | undefined {
-  const max = limit === 'maxUninstalls' ? set[limit] : (set[limit] ?? DEFAULT_LIMITS[limit]);
+  const max = allowedBy(limit, set);
   const loss = {
     maxUninstalls: `the cluster ${verb} lose ${count(amount, 'release')} at once`,
     maxPrunes: `the cluster ${verb} lose ${count(amount, 'config object')}`,
