@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { S3 } from '@aws-sdk/client-s3';
 import { SecretsManager } from '@aws-sdk/client-secrets-manager';
 import { SQS } from '@aws-sdk/client-sqs';
+import pLimit from 'p-limit';
 import pino from 'pino';
 import { onTestFinished } from 'vitest';
 import { consume } from '../../src/hosts/aws/sqs-consumer.ts';
@@ -64,11 +65,13 @@ export async function createAccount(moto: Moto) {
 /** Two pollers feed the worker's consumer, as Lambda's do, until the test ends. No retry is waited for. */
 export function pollQueue({ sqs, env }: Account, run: (job: Job) => Promise<void>) {
   const [queue, QueueUrl] = [new SqsQueue(env), env.FERMATA_QUEUE_URL];
+  // Unlike SQS, moto can answer two receives at once with two messages of one group.
+  const inTurn = pLimit(1);
+  const receive = () => inTurn(() => sqs.receiveMessage({ QueueUrl, MessageSystemAttributeNames: ['All'] }));
   let isOver = false;
   const pollers = [1, 2].map(async () => {
     while (!isOver) {
-      const [message] =
-        (await sqs.receiveMessage({ QueueUrl, MessageSystemAttributeNames: ['All'] })).Messages ?? [];
+      const [message] = (await receive()).Messages ?? [];
       if (!message) {
         await sleep(50);
         continue;
