@@ -14,6 +14,7 @@ const ROWS = [
   ['flux'],
   ['helm'],
   ['kube', 'charts', 'secrets', 'git'],
+  ['http'],
   ['decide', 'plan'],
   ['fleet'],
 ];

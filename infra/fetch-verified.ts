@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import pRetry, { AbortError } from 'p-retry';
 
 import { messageOf } from '../src/errors.ts';
+import type { Http } from '../src/http/http.ts';
 import { sha256 } from '../src/json.ts';
 
 /** A program as its maker publishes it. */
@@ -15,11 +16,11 @@ export interface Release {
 }
 
 /** The download, if it matches its published checksum. */
-export async function fetchVerified({ url, checksums }: Release): Promise<Buffer> {
+export async function fetchVerified({ url, checksums }: Release, http: Http): Promise<Buffer> {
   const file = basename(url);
-  const published = digestIn((await fetchBytes(checksums)).toString(), file);
+  const published = digestIn((await fetchBytes(checksums, http)).toString(), file);
   if (published === undefined) throw new Error(`${checksums} has no checksum for ${file}`);
-  const bytes = await fetchBytes(url);
+  const bytes = await fetchBytes(url, http);
   if (sha256(bytes) !== published) throw new Error(`${url} does not match its published checksum`);
   return bytes;
 }
@@ -33,13 +34,12 @@ function digestIn(list: string, file: string): string | undefined {
   return row?.[0]?.toLowerCase() || undefined;
 }
 
-function fetchBytes(url: string): Promise<Buffer> {
+function fetchBytes(url: string, http: Http): Promise<Buffer> {
   const attempt = async (): Promise<Buffer> => {
-    const response = await fetch(url, { signal: AbortSignal.timeout(600_000) }).catch((error: unknown) => {
-      throw new Error(`cannot fetch ${url}: ${messageOf((error as Error).cause ?? error)}`);
+    const response = await http.fetch(url, {}, { timeoutMs: 600_000 }).catch((error: unknown) => {
+      throw new Error(`cannot fetch ${url}: ${messageOf(error)}`);
     });
     if (response.ok) return Buffer.from(await response.arrayBuffer());
-    await response.body?.cancel();
     const message = `${url} answered ${response.status}`;
     throw response.status >= 500 || response.status === 429 ? new Error(message) : new AbortError(message);
   };

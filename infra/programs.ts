@@ -6,6 +6,7 @@ import { extract } from 'tar';
 
 import { variable, type Environment } from '../src/environment.ts';
 import { FermataError, messageOf } from '../src/errors.ts';
+import { Http } from '../src/http/http.ts';
 import { sha256 } from '../src/json.ts';
 import { fetchVerified, type Release } from './fetch-verified.ts';
 
@@ -40,7 +41,7 @@ export async function installPrograms(folder: string, sources: ProgramSources): 
   for (const name of ['helm', 'sops'] as const) {
     const setting = `FERMATA_${name.toUpperCase()}`;
     try {
-      const path = variable(env, setting) ?? (await download(releases[name], cacheDir));
+      const path = variable(env, setting) ?? (await download(releases[name], cacheDir, new Http(env)));
       await assertRunsOn(architecture, path);
       await copyFile(path, join(folder, name));
       await chmod(join(folder, name), 0o755);
@@ -53,13 +54,13 @@ export async function installPrograms(folder: string, sources: ProgramSources): 
   }
 }
 
-async function download(release: Release, cacheDir: string): Promise<string> {
+async function download(release: Release, cacheDir: string, http: Http): Promise<string> {
   const { url, member } = release;
   const [file, folder] = [basename(url), join(cacheDir, sha256(url).slice(0, 16))];
   const program = join(folder, member ?? file);
   if (existsSync(program)) return program;
 
-  const bytes = await fetchVerified(release);
+  const bytes = await fetchVerified(release, http);
   // Only a whole, verified program ever has its final name.
   const draft = `${folder}.draft`;
   await rm(draft, { recursive: true, force: true });

@@ -1,16 +1,13 @@
-import { join } from 'node:path';
-
 import type { BuildOptions, Plugin } from 'esbuild';
 
-/** The Kubernetes client's generated models are 600 KB that nothing here uses, but it does not say they may go. */
-const dropUnusedModels: Plugin = {
-  name: 'drop-unused-models',
+/** undici's index also loads its mocks, caches, `fetch` and WebSocket: 400 KB that would slow every start. */
+const dropUnusedUndici: Plugin = {
+  name: 'drop-unused-undici',
   setup(build) {
-    build.onResolve({ filter: /^\.\.?\// }, ({ path, resolveDir }) =>
-      resolveDir.includes('@kubernetes/client-node/dist/gen')
-        ? { path: join(resolveDir, path), sideEffects: false }
-        : undefined,
+    build.onResolve({ filter: /\/(web|mock|cache|interceptor)\// }, ({ path, importer }) =>
+      importer.includes('/node_modules/undici/') ? { path, namespace: 'unused' } : undefined,
     );
+    build.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));
   },
 };
 
@@ -22,7 +19,7 @@ export const BUNDLING: BuildOptions = {
   format: 'esm',
   minifyWhitespace: true,
   minifySyntax: true,
-  plugins: [dropUnusedModels],
+  plugins: [dropUnusedUndici],
   logLevel: 'warning',
   mainFields: ['module', 'main'],
   // A dependency asks for Node's own, which prints a warning from Node 21 on.

@@ -19,8 +19,6 @@ RUN apt-get update \
  && rm -rf /var/lib/apt/lists/*
 COPY --from=build /out/bin/ /usr/local/bin/
 COPY --from=build /out/app/ /opt/fermata/
-# Without this, Node's fetch ignores HTTPS_PROXY, and the hub could not be reached through a proxy.
-ENV NODE_USE_ENV_PROXY=1
 USER 1000:1000
 ENTRYPOINT ["tini", "--", "node", "/opt/fermata/fermata.js"]
 CMD ["agent", "--help"]

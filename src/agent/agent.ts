@@ -3,8 +3,7 @@ import type { PassEvent, PassResult } from '../decide/outcome.ts';
 import type { Mark } from '../decide/trace.ts';
 import { explain } from '../errors.ts';
 import { KubeClient } from '../kube/client.ts';
-import type { Endpoint } from '../kube/endpoint.ts';
-import { Transport } from '../kube/transport.ts';
+import type { Transport } from '../kube/transport.ts';
 import type { Logger } from '../log.ts';
 import { readCapabilities } from '../observe/capabilities.ts';
 import { runPass, type Loaded } from '../pass/run-pass.ts';
@@ -18,7 +17,8 @@ import { afterFailure, afterPass, dueWork, pauseBefore, START, type Pace } from 
 export interface Agent {
   readonly client: HubClient;
   readonly source: HubSource;
-  readonly endpoint: Endpoint;
+  /** New connections to its cluster, for one pass. */
+  readonly connect: () => Transport;
   readonly tools: Toolbox;
   readonly pace: Pace;
   readonly signal: AbortSignal;
@@ -59,7 +59,7 @@ export async function passOnce(
       polled = { at: Date.now(), digest: (await source.index()).digest };
     return polled.digest !== current.digest;
   };
-  const kube = new KubeClient(new Transport(agent.endpoint));
+  const kube = new KubeClient(agent.connect());
   try {
     const request = { kube, load, hasNewerCommit, origin, tools, signal, onEvent, onMarks, sweep };
     let passed = await runPass({ ...request, target: first.set, commit: first.commit });

@@ -1,6 +1,8 @@
 import pRetry from 'p-retry';
 
 import { FermataError, messageOf } from '../errors.ts';
+import type { Answer, Http, HttpRequest } from '../http/http.ts';
+import { connectionHint } from '../http/no-answer.ts';
 import { sha256, textAt, toJson } from '../json.ts';
 import { API, FEATURES, FEATURES_HEADER } from './protocol.ts';
 
@@ -17,9 +19,10 @@ const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
 export class HubClient {
   readonly #base: string;
   readonly #token: string;
+  readonly #http: Http;
   readonly #signal: AbortSignal;
 
-  constructor(hub: string, token: string, signal: AbortSignal) {
+  constructor(hub: string, token: string, http: Http, signal: AbortSignal) {
     const url = URL.canParse(hub) ? new URL(hub) : undefined;
     // Whoever can alter what the hub says owns the cluster.
     if (!url || !(url.protocol === 'https:' || (url.protocol === 'http:' && LOOPBACK.test(url.hostname)))) {
@@ -33,6 +36,7 @@ export class HubClient {
       });
     this.#base = `${url.origin}${url.pathname.replace(/\/+$/, '')}${API}`;
     this.#token = token;
+    this.#http = http;
     this.#signal = signal;
   }
 
@@ -42,16 +46,17 @@ export class HubClient {
     for (let size = 0; ;) {
       const headers =
         size > 0 ? { range: `bytes=${size}-` } : known && { 'if-none-match': `"${known.digest}"` };
-      const { response, body } = await this.#request(path, { headers });
+      const response = await this.#request(path, { headers });
+      const { body } = response;
       if (response.status === 304 && known) return known;
       parts.push(body);
       size += body.length;
-      const total = Number(/\/(\d+)$/.exec(response.headers.get('content-range') ?? '')?.[1] ?? size);
+      const total = Number(/\/(\d+)$/.exec(response.headers['content-range'] ?? '')?.[1] ?? size);
       if (size < total && body.length > 0 && total <= LARGEST_DOWNLOAD) continue;
 
       const whole = Buffer.concat(parts);
       const digest = sha256(whole);
-      if (response.headers.get('etag')?.includes(digest)) return { body: whole, digest };
+      if (response.headers.etag?.includes(digest)) return { body: whole, digest };
       throw new FermataError('hub', `what the hub sent for ${path} is truncated or altered`, {
         hint: 'The next pass fetches it again.',
       });
@@ -66,49 +71,35 @@ export class HubClient {
     });
   }
 
-  async #request(
-    path: string,
-    init: { method?: string; body?: string; headers?: object | undefined },
-  ): Promise<{ response: Response; body: Buffer }> {
-    const attempt = async (): Promise<{ response: Response; body: Buffer }> => {
-      const response = await fetch(`${this.#base}${path}`, {
-        ...init,
-        headers: {
-          ...init.headers,
-          [FEATURES_HEADER]: FEATURES.join(),
-          authorization: `Bearer ${this.#token}`,
-        },
-        redirect: 'manual',
-        signal: AbortSignal.any([this.#signal, AbortSignal.timeout(TIMEOUT)]),
-      }).catch((error: unknown) => this.#unreachable(error));
-      const body = Buffer.from(
-        await response.arrayBuffer().catch((error: unknown) => this.#unreachable(error)),
-      );
-      if ([429, 500, 502, 504].includes(response.status)) throw refusal(response.status, body);
-      return { response, body };
+  async #request(path: string, request: HttpRequest): Promise<Answer> {
+    const signal = this.#signal;
+    const headers = {
+      ...request.headers,
+      [FEATURES_HEADER]: FEATURES.join(),
+      authorization: `Bearer ${this.#token}`,
     };
-    const answer = await pRetry(attempt, {
-      retries: 2,
-      minTimeout: 250,
-      randomize: true,
-      signal: this.#signal,
-    });
-    if (!answer.response.ok && answer.response.status !== 304)
-      throw refusal(answer.response.status, answer.body);
+    const attempt = async (): Promise<Answer> => {
+      const answer = await this.#http
+        .request(new URL(`${this.#base}${path}`), { ...request, headers, signal, timeoutMs: TIMEOUT })
+        .catch((error: unknown) => this.#unreachable(error));
+      if ([429, 500, 502, 504].includes(answer.status)) throw refusal(answer);
+      return answer;
+    };
+    const answer = await pRetry(attempt, { retries: 2, minTimeout: 250, randomize: true, signal });
+    if (answer.status >= 300 && answer.status !== 304) throw refusal(answer);
     return answer;
   }
 
-  #unreachable(error: unknown): never {
+  #unreachable(cause: unknown): never {
     this.#signal.throwIfAborted();
-    const cause = error instanceof TypeError && error.cause ? error.cause : error;
     throw new FermataError('hub', `cannot reach the hub: ${messageOf(cause)}`, {
-      hint: 'Check --hub, and that the hub is up.',
+      hint: connectionHint(cause) ?? 'Check --hub, and that the hub is up.',
       cause,
     });
   }
 }
 
-function refusal(status: number, body: Buffer): FermataError {
+function refusal({ status, body }: Answer): FermataError {
   let said: string | undefined;
   try {
     said = textAt(JSON.parse(body.toString('utf8')), 'message');

@@ -12,6 +12,8 @@ export interface Host {
   readonly env: Environment;
   readonly stdout: NodeJS.WriteStream;
   readonly stderr: NodeJS.WriteStream;
+  /** Standard input is a terminal, so a person can answer a credential plugin. */
+  readonly isInteractive: boolean;
   /** Aborted by the first SIGINT or SIGTERM. */
   readonly signal: AbortSignal;
 }

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { HubClient } from '../agent/hub-client.ts';
 import { statusToken } from '../agent/tokens.ts';
 import { passResultSchema } from '../decide/outcome.ts';
+import { Http } from '../http/http.ts';
 import type { FleetStatus } from '../hub/fleet-status.ts';
 import { openRecord, type Format } from '../versioned.ts';
 import type { Host } from './console.ts';
@@ -24,6 +25,6 @@ const STATUS_FORMAT: Format<FleetStatus> = {
 };
 
 export async function readHubStatus(hub: string, { env, signal }: Host): Promise<FleetStatus> {
-  const { body } = await new HubClient(hub, statusToken(env), signal).download('/status');
+  const { body } = await new HubClient(hub, statusToken(env), new Http(env), signal).download('/status');
   return openRecord(STATUS_FORMAT, () => body.toString('utf8'));
 }

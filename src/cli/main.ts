@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { setMaxListeners } from 'node:events';
+import { isatty } from 'node:tty';
 
 import { FermataError } from '../errors.ts';
 import { runCli } from './run-cli.ts';
@@ -20,4 +21,10 @@ setMaxListeners(0);
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
 const { env, stdout, stderr } = process;
-process.exitCode = await runCli(process.argv.slice(2), { env, stdout, stderr, signal: stop.signal });
+process.exitCode = await runCli(process.argv.slice(2), {
+  env,
+  stdout,
+  stderr,
+  isInteractive: isatty(0),
+  signal: stop.signal,
+});

@@ -13,6 +13,7 @@ import { FROZEN, runPass, type Loaded } from '../pass/run-pass.ts';
 import { folderSecrets } from '../secrets/folder-secrets.ts';
 import type { Host } from './console.ts';
 import { runWithProgress } from './progress.ts';
+import { Screen } from './screen.ts';
 import { toolsFor } from './tools.ts';
 
 export interface FleetPasses {
@@ -32,7 +33,8 @@ export async function runPasses(
 ): Promise<FleetPasses> {
   const { env, signal } = host;
   const tools = toolsFor(env);
-  const connector = new Connector(env, folderSecrets(env));
+  const screen = new Screen(host);
+  const connector = new Connector(env, folderSecrets(env), screen);
   const origin: Repository['whereabouts'] = () => repository.whereabouts();
   const past = await Past.of(repository, new Commits(repository), commit, fleet);
   const refusals: Refusal[] = [];
@@ -68,7 +70,7 @@ export async function runPasses(
   };
 
   const tasks = clusters.map((cluster) => ({ cluster: cluster.name, run: pass.bind(undefined, cluster) }));
-  const results = await runWithProgress(host, tasks, mode.dryRun === true);
+  const results = await runWithProgress(host, screen, tasks, mode.dryRun === true);
   if (results.some((result) => result.items.some((item) => item.action)))
     await tools.charts.trim(CACHE_BYTES);
   return { results, problems: reportProblems([], refusals) };

@@ -3,8 +3,9 @@ import pLimit from 'p-limit';
 import type { PassEvent, PassResult } from '../decide/outcome.ts';
 import { headline } from '../report/items.ts';
 import { tally } from '../report/pass-text.ts';
-import { printable } from '../report/terminal.ts';
-import { printNotice, type Host } from './console.ts';
+import type { Tone } from '../report/terminal.ts';
+import { paintFor, printNotice, type Host } from './console.ts';
+import type { Screen } from './screen.ts';
 
 export interface ClusterTask {
   readonly cluster: string;
@@ -13,15 +14,18 @@ export interface ClusterTask {
 
 /** Passes mostly wait, so this many cost little, and a few dead clusters do not hold up the rest. */
 const CLUSTERS_AT_ONCE = 16;
+const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const FRAME_MS = 100;
 
 /** Runs the passes, with live progress on a terminal and plain lines elsewhere. */
 export function runWithProgress(
   host: Host,
+  screen: Screen,
   tasks: readonly ClusterTask[],
   dryRun: boolean,
 ): Promise<PassResult[]> {
   const isLive = host.stderr.isTTY && host.env.TERM !== 'dumb' && tasks.length <= host.stderr.rows / 2;
-  return isLive ? runLive(host, tasks, dryRun) : runPlain(host, tasks, dryRun);
+  return isLive ? runLive(host, screen, tasks, dryRun) : runPlain(host, tasks, dryRun);
 }
 
 function runPlain(host: Host, tasks: readonly ClusterTask[], dryRun: boolean): Promise<PassResult[]> {
@@ -35,35 +39,45 @@ function runPlain(host: Host, tasks: readonly ClusterTask[], dryRun: boolean): P
   );
 }
 
-async function runLive(host: Host, tasks: readonly ClusterTask[], dryRun: boolean): Promise<PassResult[]> {
-  const { Listr, ListrLogger, ProcessOutput } = await import('listr2');
-  const results: PassResult[] = [];
-  const logger = Object.assign(new ListrLogger(), { process: new ProcessOutput(host.stderr, host.stderr) });
-  const list = new Listr(
-    tasks.map((task, index) => ({
-      title: task.cluster,
-      task: async (_: unknown, line: { title: string }): Promise<void> => {
-        const active = new Map<string, string>();
-        const result = await task.run((event) => {
-          if (event.type === 'result') active.delete(event.item.id);
-          else active.set(event.id ?? '', [event.id, event.text].filter(Boolean).join(' '));
-          if (event.type === 'result' || event.id !== undefined) active.delete('');
-          const more = active.size > 2 ? `, and ${active.size - 2} more` : '';
-          line.title = printable(`${task.cluster}: ${[...active.values()].slice(0, 2).join(', ')}${more}`);
-        });
-        results[index] = result;
-        line.title = `${task.cluster}: ${tally(result.items, dryRun) || result.status}`;
-        if (result.status === 'error' || result.status === 'unconverged') throw new Error(line.title);
-      },
-    })),
-    {
-      concurrent: CLUSTERS_AT_ONCE,
-      exitOnError: false,
-      registerSignalListeners: false,
-      forceTTY: true,
-      rendererOptions: { logger, clearOutput: true, formatOutput: 'truncate' },
-    },
-  );
-  await list.run();
-  return results;
+async function runLive(
+  host: Host,
+  screen: Screen,
+  tasks: readonly ClusterTask[],
+  dryRun: boolean,
+): Promise<PassResult[]> {
+  const paint = paintFor(host.stderr, host.env);
+  const rows: { task: ClusterTask; text: string; end?: readonly [Tone, string] }[] = tasks.map((task) => ({
+    task,
+    text: '',
+  }));
+  const drawing = setInterval(() => {
+    const spinner = ['warn', SPINNER.charAt((Date.now() / FRAME_MS) % SPINNER.length)] as const;
+    screen.show(
+      rows.map(({ task, text, end: [tone, mark] = spinner }) => {
+        const title = [task.cluster, text]
+          .filter(Boolean)
+          .join(': ')
+          .slice(0, host.stderr.columns - 3);
+        return `${paint(tone, mark)} ${paint('plain', title)}`;
+      }),
+    );
+  }, FRAME_MS);
+  try {
+    return await pLimit(CLUSTERS_AT_ONCE).map(rows, async (row) => {
+      const active = new Map<string, string>();
+      const result = await row.task.run((event) => {
+        if (event.type === 'result') active.delete(event.item.id);
+        else active.set(event.id ?? '', [event.id, event.text].filter(Boolean).join(' '));
+        if (event.type === 'result' || event.id !== undefined) active.delete('');
+        const more = active.size > 2 ? `, and ${active.size - 2} more` : '';
+        row.text = `${[...active.values()].slice(0, 2).join(', ')}${more}`;
+      });
+      row.text = tally(result.items, dryRun) || result.status;
+      row.end = result.status === 'error' || result.status === 'unconverged' ? ['bad', '✖'] : ['good', '✔'];
+      return result;
+    });
+  } finally {
+    clearInterval(drawing);
+    screen.clear();
+  }
 }

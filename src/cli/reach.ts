@@ -9,6 +9,7 @@ import type { ClusterIdentity } from '../pass/state/ledger-store.ts';
 import { folderSecrets } from '../secrets/folder-secrets.ts';
 import { printNotice, type Host } from './console.ts';
 import { selectClusters, snapshotOf, usingRepository, type FleetOptions } from './fleet-options.ts';
+import { Screen } from './screen.ts';
 
 export type Reached<T> = { readonly cluster: string } & (
   { readonly value: T } | { readonly error: string } | { readonly note: string }
@@ -31,7 +32,7 @@ export async function reachClusters<T>(
     if (fleet.clusters.length === 0) throw new Refused(reportProblems(reading.problems, []));
     printNotice(host, 'The repository is invalid, so clusters may be missing here. Run fermata validate.');
   }
-  const connector = new Connector(host.env, folderSecrets(host.env));
+  const connector = new Connector(host.env, folderSecrets(host.env), new Screen(host));
   const reached = await pLimit(32).map(
     selectClusters(fleet.clusters, options),
     async ({ name: cluster, connection, spec }) => {

@@ -2,30 +2,28 @@ import { buffer } from 'node:stream/consumers';
 
 import type { HttpClient } from 'isomorphic-git';
 
+import type { Http } from '../http/http.ts';
+
 const ANSWER_TIMEOUT = 30_000;
 const DOWNLOAD_TIMEOUT = 300_000;
 
 /** isomorphic-git's own client has no timeout, so a stalled server would stall the hub for ever. */
-export const gitHttp: HttpClient = {
-  async request({ url, method = 'GET', headers = {}, body, signal }) {
-    const limit = AbortSignal.timeout(method === 'GET' ? ANSWER_TIMEOUT : DOWNLOAD_TIMEOUT);
-    const response = await fetch(url, {
-      method,
-      headers,
-      body: body && (await buffer(body)),
-      signal: signal ? AbortSignal.any([signal, limit]) : limit,
-    });
-    // Read whole before it is parsed: a stream that breaks half-way leaves isomorphic-git waiting.
-    const bytes = new Uint8Array(await response.arrayBuffer());
-    // `AbortSignal.any` holds its sources weakly, so this use is what keeps the timer alive.
-    limit.throwIfAborted();
-    return {
-      url: response.url,
-      method,
-      headers: Object.fromEntries(response.headers),
-      statusCode: response.status,
-      statusMessage: response.statusText,
-      body: [bytes] as unknown as AsyncIterableIterator<Uint8Array>,
-    };
-  },
-};
+export function gitHttp(http: Http, signal: AbortSignal | undefined): HttpClient {
+  return {
+    async request({ url, method = 'GET', headers = {}, body }) {
+      const response = await http.fetch(
+        url,
+        { method, headers, body: body && (await buffer(body)) },
+        { signal, timeoutMs: method === 'GET' ? ANSWER_TIMEOUT : DOWNLOAD_TIMEOUT },
+      );
+      return {
+        url,
+        method,
+        headers: Object.fromEntries(response.headers),
+        statusCode: response.status,
+        statusMessage: response.statusText,
+        body: [new Uint8Array(await response.arrayBuffer())] as unknown as AsyncIterableIterator<Uint8Array>,
+      };
+    },
+  };
+}

@@ -6,7 +6,7 @@ import { Checkout } from './checkout.ts';
 import type { RemoteOptions } from './remote.ts';
 import type { Repository } from './repository.ts';
 
-export interface Location extends Omit<RemoteOptions, 'url'> {
+export interface Location extends Omit<RemoteOptions, 'url' | 'http'> {
   /** A folder or a URL. */
   readonly address: string;
   readonly env: Environment;
@@ -23,6 +23,9 @@ function folderOf(address: string): string {
 export async function openRepository({ address, env, ...options }: Location): Promise<Repository> {
   const root = cleanPath(options.root.replace(/^\/+/, '') || '.', { file: 'the path of the fleet' });
   if (!isRemoteAddress(address)) return new Checkout(folderOf(address), env, root);
-  const { RemoteRepository } = await import('./remote.ts');
-  return new RemoteRepository({ ...options, url: address, root });
+  const [{ RemoteRepository }, { Http }] = await Promise.all([
+    import('./remote.ts'),
+    import('../http/http.ts'),
+  ]);
+  return new RemoteRepository({ ...options, url: address, root, http: new Http(env) });
 }

@@ -6,10 +6,13 @@ import * as git from 'isomorphic-git';
 import pRetry from 'p-retry';
 
 import { FermataError, hasCode, messageOf } from '../errors.ts';
+import type { Http } from '../http/http.ts';
+import { connectionHint, NoAnswer } from '../http/no-answer.ts';
 import { gitHttp } from './git-http.ts';
 
 export interface RemoteOptions {
   readonly url: string;
+  readonly http: Http;
   /** The fleet's folder in the repository. */
   readonly root: string;
   /** Where to keep what is fetched. */
@@ -104,25 +107,25 @@ export class Origin {
       password: token,
     };
     const basic = Buffer.from(`${username ?? ''}:${password}`).toString('base64');
-    const http: git.HttpClient = { request: (sent) => gitHttp.request({ ...sent, signal: this.#signal }) };
+    const http = gitHttp(this.#options.http, this.#signal);
     return { http, url: this.url, headers: username ? { Authorization: `Basic ${basic}` } : {} };
   }
 
   #explain(error: unknown, ref: string): unknown {
     if (hasCode(error, 'git', 'github', 'secret')) return error;
     const status = error instanceof git.Errors.HttpError ? error.data.statusCode : 0;
-    const cause = error instanceof TypeError && error.cause ? error.cause : error;
     const hint = [401, 403, 404].includes(status)
       ? 'Check the address, and that FERMATA_GITHUB_TOKEN or the App may read the repository.'
-      : 'Check that the server is up, and that the commit is on it.';
-    return new FermataError('git', `cannot fetch ${ref} from ${this.url}: ${messageOf(cause)}`, {
+      : (connectionHint(error) ?? 'Check that the server is up, and that the commit is on it.');
+    return new FermataError('git', `cannot fetch ${ref} from ${this.url}: ${messageOf(error)}`, {
       hint,
-      cause,
+      cause: error,
     });
   }
 }
 
 function isTransient(error: Error): boolean {
   if (error instanceof git.Errors.HttpError) return error.data.statusCode >= 500;
+  if (error instanceof NoAnswer) return error.isTransient && error.fault !== 'timeout';
   return !(error instanceof FermataError) && error.name !== 'TimeoutError';
 }

@@ -45,11 +45,11 @@ export class Api {
 
   /** For a read or an update, which is safe to repeat. */
   async call<T>(doing: string, schema: z.ZodType<T>, send: Send): Promise<T> {
-    const { settings, timing } = this.#github;
+    const { settings, route } = this.#github;
     this.#signal.throwIfAborted();
     this.#github.assertNotLimited();
     const { token } = await this.#github.grant();
-    const octokit = createOctokit(settings.apiUrl, timing, this.#signal);
+    const octokit = createOctokit(route, this.#signal);
     octokit.hook.before('request', ({ headers }) => void (headers.authorization = `token ${token}`));
     try {
       return schema.parse((await send(octokit.rest, { owner: settings.owner, repo: settings.repo })).data);
@@ -92,7 +92,7 @@ export class Api {
         );
       } catch (error) {
         if (!(error instanceof GitHubError) || !error.isInconclusive) throw error;
-        await sleep(2 * attempt * this.#github.timing.second, this.#signal);
+        await sleep(2 * attempt * this.#github.route.timing.second, this.#signal);
         const found = await find();
         if (found !== undefined) return found;
         if (attempt === CREATE_ATTEMPTS) throw error;

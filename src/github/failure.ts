@@ -1,6 +1,7 @@
 import * as z from 'zod';
 
 import { FermataError, messageOf } from '../errors.ts';
+import { connectionHint } from '../http/no-answer.ts';
 
 const answered = z.object({
   response: z.object({ status: z.int(), headers: z.record(z.string(), z.unknown()) }),
@@ -30,7 +31,9 @@ export class GitHubError extends FermataError {
     super('github', `cannot ${doing} on GitHub: ${status === undefined ? '' : `${status} `}${said}`, {
       hint:
         limitedUntil === undefined
-          ? (HINTS[status ?? 0] ?? 'Check that GitHub is up, and FERMATA_GITHUB_API_URL.')
+          ? (HINTS[status ?? 0] ??
+            connectionHint(error) ??
+            'Check that GitHub is up, and FERMATA_GITHUB_API_URL.')
           : `The rate limit ends at ${new Date(limitedUntil).toISOString()}.`,
     });
     this.status = status;

@@ -1,22 +1,23 @@
+import type { Http } from '../http/http.ts';
 import type { GitHubError } from './failure.ts';
 import { Installation, type Grant } from './installation.ts';
-import { DEFAULT_TIMING, type Timing } from './octokit.ts';
+import { DEFAULT_TIMING, type ApiRoute } from './octokit.ts';
 import type { GitHubSettings } from './settings.ts';
 
 /** The hub's access to GitHub. It lasts as long as the process, and each job gets an `Api` of its own. */
 export class GitHub {
   readonly settings: GitHubSettings;
-  readonly timing: Timing;
+  readonly route: ApiRoute;
   readonly #access: Installation | string;
   /** The owner of a token, once it is known. */
   user: string | undefined;
   #limit: GitHubError | undefined;
 
-  constructor(settings: GitHubSettings, timing = DEFAULT_TIMING) {
+  constructor(settings: GitHubSettings, http: Http, timing = DEFAULT_TIMING) {
     const { login } = settings;
     this.settings = settings;
-    this.timing = timing;
-    this.#access = login.type === 'app' ? new Installation(settings, login, timing) : login.token;
+    this.route = { apiUrl: settings.apiUrl, http, timing };
+    this.#access = login.type === 'app' ? new Installation(settings, login, this.route) : login.token;
   }
 
   /** The token, which serves git too, and an App's own login. */

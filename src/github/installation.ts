@@ -2,7 +2,7 @@ import { createAppAuth } from '@octokit/auth-app';
 import * as z from 'zod';
 
 import { GitHubError } from './failure.ts';
-import { createOctokit, type Timing } from './octokit.ts';
+import { createOctokit, type ApiRoute } from './octokit.ts';
 import type { GitHubSettings, Login } from './settings.ts';
 
 export interface Grant {
@@ -21,15 +21,15 @@ const MARGIN = 60_000;
 export class Installation {
   readonly #settings: GitHubSettings;
   readonly #login: Extract<Login, { type: 'app' }>;
-  readonly #timing: Timing;
+  readonly #route: ApiRoute;
   #held: Grant | undefined;
   #renewing: Promise<Grant> | undefined;
   #triedEarly = 0;
 
-  constructor(settings: GitHubSettings, login: Extract<Login, { type: 'app' }>, timing: Timing) {
+  constructor(settings: GitHubSettings, login: Extract<Login, { type: 'app' }>, route: ApiRoute) {
     this.#settings = settings;
     this.#login = login;
-    this.#timing = timing;
+    this.#route = route;
   }
 
   /** While the token in hand is good, nobody waits for the next. */
@@ -55,9 +55,9 @@ export class Installation {
   }
 
   async #request(): Promise<Grant> {
-    const { apiUrl, owner, repo } = this.#settings;
+    const { owner, repo } = this.#settings;
     const { appId, privateKey } = this.#login;
-    const { request, rest } = createOctokit(apiUrl, this.#timing);
+    const { request, rest } = createOctokit(this.#route);
     const auth = createAppAuth({ appId, privateKey, request });
     try {
       const headers = { authorization: `bearer ${(await auth({ type: 'app' })).token}` };

@@ -2,6 +2,8 @@ import { retry } from '@octokit/plugin-retry';
 import { throttling } from '@octokit/plugin-throttling';
 import { Octokit } from '@octokit/rest';
 
+import type { Http } from '../http/http.ts';
+
 export interface Timing {
   /** For one request, with its answer. */
   readonly timeout: number;
@@ -18,20 +20,20 @@ const LONGEST_WAIT_SECONDS = 30;
 const Plugged = Octokit.plugin(retry, throttling);
 const quiet = (): void => undefined;
 
-export function createOctokit(apiUrl: string, timing: Timing, signal?: AbortSignal): Octokit {
+/** Where GitHub's API is, and how it is reached. */
+export interface ApiRoute {
+  readonly apiUrl: string;
+  readonly http: Http;
+  readonly timing: Timing;
+}
+
+export function createOctokit({ apiUrl, http, timing }: ApiRoute, signal?: AbortSignal): Octokit {
   const { timeout, second, spacing } = timing;
   // A request that a rate limit refused did nothing, so even a create may be repeated.
   const mayWait = (seconds: number, _request: unknown, _octokit: unknown, retries: number): boolean =>
     seconds <= LONGEST_WAIT_SECONDS && retries < 2;
-  const bounded: typeof fetch = async (url, init) => {
-    const limit = AbortSignal.timeout(timeout);
-    const response = await fetch(url, { ...init, signal: signal ? AbortSignal.any([signal, limit]) : limit });
-    // Octokit would take a body that breaks off for an empty one.
-    const body = await response.arrayBuffer();
-    // `AbortSignal.any` holds its sources weakly, so this use is what keeps the timer alive.
-    limit.throwIfAborted();
-    return new Response(body.byteLength > 0 ? body : null, response);
-  };
+  const bounded = (url: string, init: RequestInit): Promise<Response> =>
+    http.fetch(url, init, { signal, timeoutMs: timeout });
   return new Plugged({
     baseUrl: apiUrl,
     userAgent: 'fermata',

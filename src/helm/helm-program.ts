@@ -8,6 +8,7 @@ import { variable, type Environment } from '../environment.ts';
 import { FermataError } from '../errors.ts';
 import { formatDuration } from '../fleet/duration.ts';
 import { toJson, type JsonObject } from '../json.ts';
+import { kubeconfigOf } from '../kube/access.ts';
 import type { Endpoint } from '../kube/endpoint.ts';
 import { errorOfHelm } from './interruption.ts';
 import { supervise, type Supervision } from './supervised.ts';
@@ -68,11 +69,9 @@ export class HelmProgram {
     const slow = renderWithin === undefined ? [] : [AbortSignal.timeout(renderWithin)];
     const scratch = cluster && (await mkdtemp(join(tmpdir(), 'fermata-')));
     try {
-      const { context, ...access } =
-        cluster && scratch ? await accessTo(cluster, scratch) : { KUBECONFIG: '/dev/null' };
+      const access = cluster && scratch ? await accessTo(cluster, scratch) : { KUBECONFIG: '/dev/null' };
       const flags: HelmCall['flags'] = {
         ...call.flags,
-        'kube-context': context,
         v: cluster && LOGS_REQUESTS,
         values: values && '-',
       };
@@ -120,7 +119,7 @@ export class HelmProgram {
     }
   }
 
-  /** Credential plugins need the user's variables. Any `HELM_*` among them could point helm at another cluster. */
+  /** A cluster may be behind the user's proxy. Any `HELM_*` among them could point helm at another cluster. */
   #environment(inherit: boolean): Environment {
     const own = Object.entries(this.#env).filter(([name]) =>
       inherit ? !/^(HELM|SOPS|FERMATA)_/.test(name) : name === 'PATH',
@@ -138,17 +137,18 @@ export class HelmProgram {
   }
 }
 
-/** The variables and the context by which helm finds the cluster and the release's history. */
+/**
+ * The variables by which helm finds the cluster and the release's history. It gets the credential that this process
+ * has, so no plugin runs again for each render, where it could not ask its questions.
+ */
 async function accessTo(
   { endpoint, history }: NonNullable<HelmCall['cluster']>,
   scratch: string,
 ): Promise<Environment> {
-  const kubeconfig = await endpoint.kubeconfig();
-  const [own, records] = [join(scratch, 'kubeconfig'), join(scratch, 'history.json')];
+  const [kubeconfig, records] = [join(scratch, 'kubeconfig'), join(scratch, 'history.json')];
+  await writeFile(kubeconfig, kubeconfigOf(await endpoint.access()), { mode: 0o600 });
   await writeFile(records, toJson(history));
-  if ('text' in kubeconfig) await writeFile(own, kubeconfig.text, { mode: 0o600 });
-  const { path, context } = 'path' in kubeconfig ? kubeconfig : { path: own, context: undefined };
-  return { context, KUBECONFIG: path, HELM_DRIVER: 'memory', HELM_MEMORY_DRIVER_DATA: records };
+  return { KUBECONFIG: kubeconfig, HELM_DRIVER: 'memory', HELM_MEMORY_DRIVER_DATA: records };
 }
 
 function pathsRead(stderr: string): string[] {

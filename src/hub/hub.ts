@@ -8,7 +8,9 @@ import { openRepository } from '../git/open-repository.ts';
 import type { Repository } from '../git/repository.ts';
 import { GitHub } from '../github/github.ts';
 import { readGitHubSettings } from '../github/settings.ts';
+import { Http } from '../http/http.ts';
 import { Connector } from '../kube/connect.ts';
+import { consoleInLog } from '../kube/exec-plugins.ts';
 import { Commits, type Commit } from '../lineage/commits.ts';
 import { Past } from '../lineage/past.ts';
 import type { Logger } from '../log.ts';
@@ -41,7 +43,7 @@ export interface Hub extends Pick<HubHost, 'queue' | 'store'> {
   /** Absent without credentials, and then the hub reports to its log only. */
   readonly github: GitHub | undefined;
   /** A new one for each pass, which reads the kubeconfig as it is then. */
-  connector(): Connector;
+  connector(log: Logger): Connector;
 }
 
 /** What is particular to one run of one job. */
@@ -56,7 +58,7 @@ export interface Invocation {
 export async function createHub({ env, queue, store, secrets, cacheDir }: HubHost): Promise<Hub> {
   const settings = readSettings(env);
   const access = readGitHubSettings(env, settings);
-  const github = access && new GitHub(access);
+  const github = access && new GitHub(access, new Http(env));
   const token = async (): Promise<string | undefined> => (await github?.grant())?.token;
   const repository = await openRepository({
     address: settings.repoUrl,
@@ -77,6 +79,6 @@ export async function createHub({ env, queue, store, secrets, cacheDir }: HubHos
     head: () => commits.at(`refs/heads/${settings.branch}`),
     pastOf: (commit, fleet) => remember(pasts, fleet, () => Past.of(repository, commits, commit, fleet)),
     tools: createToolbox({ env, secrets, cacheDir }),
-    connector: () => new Connector(env, secrets),
+    connector: (log) => new Connector(env, secrets, consoleInLog(log)),
   };
 }

@@ -4,7 +4,9 @@ import { FermataError } from '../errors.ts';
 import type { Connection } from '../fleet/documents.ts';
 import type { NamedSecrets } from '../secrets/named-secrets.ts';
 import { KubeClient } from './client.ts';
-import type { Endpoint } from './endpoint.ts';
+import type { Context } from './context.ts';
+import { endpointOf, type Endpoint } from './endpoint.ts';
+import { ExecPlugins, type PluginConsole } from './exec-plugins.ts';
 import { Kubeconfigs } from './kubeconfig.ts';
 import { Transport } from './transport.ts';
 
@@ -17,9 +19,11 @@ export interface Target {
 export class Connector {
   readonly #env: Environment;
   readonly #secrets: NamedSecrets;
+  readonly #plugins: ExecPlugins;
   readonly #kubeconfigs: () => Kubeconfigs;
 
-  constructor(env: Environment, secrets: NamedSecrets) {
+  constructor(env: Environment, secrets: NamedSecrets, console: PluginConsole) {
+    this.#plugins = new ExecPlugins(env, console);
     this.#env = env;
     this.#secrets = secrets;
     this.#kubeconfigs = lazy(() => Kubeconfigs.fromEnvironment(env));
@@ -28,7 +32,7 @@ export class Connector {
   /** Runs `use` with a client, and closes its connections after. */
   async using<T>(target: Target, use: (kube: KubeClient) => Promise<T>): Promise<T> {
     const open = async (endpoint: Endpoint): Promise<T> => {
-      const transport = new Transport(endpoint);
+      const transport = new Transport(endpoint, this.#env);
       try {
         return await use(new KubeClient(transport));
       } finally {
@@ -38,10 +42,10 @@ export class Connector {
     const { eks } = target.connection;
     // Only a fleet that uses EKS waits for the AWS SDK to load.
     if (eks) return (await import('./eks.ts')).usingEks(eks, this.#env, open);
-    return open(await this.#endpoint(target));
+    return open(endpointOf(await this.#context(target), this.#plugins));
   }
 
-  async #endpoint({ cluster, connection }: Target): Promise<Endpoint> {
+  async #context({ cluster, connection }: Target): Promise<Context> {
     if (connection.agent && !this.#kubeconfigs().contexts.includes(cluster)) {
       throw new FermataError(
         'pull-mode',
@@ -51,11 +55,11 @@ export class Connector {
         },
       );
     }
-    if (connection.secret === undefined) return this.#kubeconfigs().endpoint(connection.context ?? cluster);
+    if (connection.secret === undefined) return this.#kubeconfigs().context(connection.context ?? cluster);
     const own = Kubeconfigs.fromText(
       await this.#secrets.read(connection.secret),
       `the secret ${connection.secret}`,
     );
-    return own.endpoint(own.defaultContext(cluster));
+    return own.context(own.defaultContext(cluster));
   }
 }

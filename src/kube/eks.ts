@@ -6,14 +6,17 @@ import { coalesce } from '../async.ts';
 import type { Environment } from '../environment.ts';
 import { FermataError } from '../errors.ts';
 import type { Connection } from '../fleet/documents.ts';
-import { awsClientSettings, describeAwsError, type AwsCredentials } from '../secrets/aws-client.ts';
-import { endpointOf, type Endpoint } from './endpoint.ts';
-import { TokenFile } from './token-file.ts';
+import { connectionHint } from '../http/no-answer.ts';
+import { describeAwsError, type AwsCredentials } from '../secrets/aws-client.ts';
+import { sdkSettings } from '../secrets/aws-http.ts';
+import type { Endpoint } from './endpoint.ts';
+import { renewable } from './renewable.ts';
 
 type EksCluster = NonNullable<Connection['eks']>;
 type Credentials = () => Promise<AwsCredentials>;
 
-/** A token stops working with the session that signed it, and helm may use one for two minutes. */
+const SIGN_EVERY = 30_000;
+/** A token stops working with the session that signed it, and helm keeps one for a whole render. */
 const RENEW_SESSION_BEFORE = 5 * 60_000;
 
 /** Runs `use` with an EKS cluster's endpoint. Tokens are signed in this process, so it needs no `aws` program. */
@@ -22,20 +25,16 @@ export async function usingEks<T>(
   env: Environment,
   use: (endpoint: Endpoint) => Promise<T>,
 ): Promise<T> {
-  const sts = new STSClient(awsClientSettings(env, 'STS', eks.region));
+  const sts = new STSClient(sdkSettings(env, 'STS', eks.region));
   const credentials = eks.roleArn === undefined ? sts.config.credentials : sessionOf(eks.roleArn, sts);
-  const token = (): Promise<string> => signToken(eks, sts, credentials);
-  const file = new TokenFile(token);
   try {
     const cluster = await describe(eks, env, credentials);
-    const inProcess = endpointOf(cluster.server, async () => ({ cluster, user: { token: await token() } }));
-    const forHelm = endpointOf(cluster.server, async () => ({
-      cluster,
-      user: { tokenFile: await file.path() },
+    const access = renewable(async () => ({
+      value: { cluster, user: { token: await signToken(eks, sts, credentials) } },
+      expires: Date.now() + SIGN_EVERY,
     }));
-    return await use({ ...inProcess, kubeconfig: () => forHelm.kubeconfig() });
+    return await use({ server: cluster.server, access });
   } finally {
-    await file.close();
     sts.destroy();
   }
 }
@@ -59,7 +58,9 @@ function sessionOf(roleArn: string, sts: STSClient): Credentials {
       return session.credentials;
     } catch (cause) {
       throw new FermataError('connection', `cannot assume ${roleArn}: ${describeAwsError(cause)}`, {
-        hint: "Check that the role trusts this process's AWS identity. On Lambda, list it in FERMATA_EKS_ROLES.",
+        hint:
+          connectionHint(cause) ??
+          "Check that the role trusts this process's AWS identity. On Lambda, list it in FERMATA_EKS_ROLES.",
         cause,
       });
     }
@@ -71,7 +72,7 @@ async function describe(
   env: Environment,
   credentials: Credentials,
 ): Promise<{ server: string; 'certificate-authority-data': string }> {
-  const client = new EKSClient({ ...awsClientSettings(env, 'EKS', region), credentials });
+  const client = new EKSClient({ ...sdkSettings(env, 'EKS', region), credentials });
   try {
     const { cluster } = await client.send(new DescribeClusterCommand({ name }));
     const [server, authority] = [cluster?.endpoint, cluster?.certificateAuthority?.data];
@@ -81,7 +82,9 @@ async function describe(
     if (cause instanceof FermataError) throw cause;
     const message = `cannot look up the EKS cluster ${name} in ${region}: ${describeAwsError(cause)}`;
     throw new FermataError('connection', message, {
-      hint: 'Check its name and region, and that the AWS credentials allow eks:DescribeCluster.',
+      hint:
+        connectionHint(cause) ??
+        'Check its name and region, and that the AWS credentials allow eks:DescribeCluster.',
       cause,
     });
   } finally {

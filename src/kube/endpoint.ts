@@ -1,75 +1,95 @@
-import { readFileSync } from 'node:fs';
-import type { Agent } from 'node:http';
-import type { RequestOptions } from 'node:https';
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 
-// The package's index would also load its clients for exec, copy and port forwarding.
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-
-import { FermataError, hasCode, messageOf } from '../errors.ts';
-import { textAt, toJson, type JsonObject } from '../json.ts';
+import { FermataError, messageOf } from '../errors.ts';
+import { numberAt } from '../json.ts';
 import { quoted } from '../redactor.ts';
+import type { Access, UserAccess } from './access.ts';
+import type { Context } from './context.ts';
+import type { ExecPlugins } from './exec-plugins.ts';
+import { LoginFailure } from './login-failure.ts';
+import { renewable, type Renewable } from './renewable.ts';
 
 /** How to reach one cluster, from this process and from helm. */
 export interface Endpoint {
   readonly server: string;
-  /** TLS settings and a current credential. */
-  options(): Promise<RequestOptions & { agent: Agent }>;
-  /** For helm: files that the user already has, or a kubeconfig that exists only in memory. */
-  kubeconfig(): Promise<{ readonly path: string; readonly context: string } | { readonly text: string }>;
+  readonly access: Renewable<Access>;
 }
 
-export interface SingleContext {
-  readonly cluster: JsonObject;
-  readonly user: JsonObject;
-}
+/** Tokens and certificates in files are rotated under a process that runs. */
+const READ_FILES_EVERY = 30_000;
+const PLUGIN_SETTINGS = 'client.authentication.k8s.io/exec';
 
-function kubeconfigText({ cluster, user }: SingleContext): string {
-  const name = 'fermata';
-  return toJson({
-    apiVersion: 'v1',
-    kind: 'Config',
-    'current-context': name,
-    contexts: [{ name, context: { cluster: name, user: name } }],
-    clusters: [{ name, cluster }],
-    users: [{ name, user }],
-  });
-}
+export function endpointOf(context: Context, plugins: ExecPlugins): Endpoint {
+  const { server, extensions } = context.cluster;
+  const written = renewable(async () => ({
+    value: await readFiles(context),
+    expires: Date.now() + READ_FILES_EVERY,
+  }));
 
-/** `current` is asked before each use, so that it can hand out a fresh token. */
-export function endpointOf(
-  server: string,
-  current: () => Promise<SingleContext>,
-  files?: { path: string; context: string },
-): Endpoint {
-  // One KubeConfig for the endpoint's life, because it caches what an exec plugin returns.
-  const config = new KubeConfig();
+  const signIn: Renewable<Access> = async (refusedAt) => {
+    const { cluster, user } = await written(refusedAt);
+    const { exec } = context.user;
+    // As in kubectl: plain HTTP gets no credential, and one in the kubeconfig itself wins over a plugin's.
+    if (!/^https:/i.test(server)) return { cluster, user: impersonationIn(user) };
+    if (!exec || (user.token ?? user.username ?? user['client-certificate-data'])) return { cluster, user };
+    const config = extensions?.find(({ name }) => name === PLUGIN_SETTINGS)?.extension;
+    return {
+      cluster,
+      user: { ...user, ...(await plugins.credentialOf(exec, { ...cluster, config })(refusedAt)) },
+    };
+  };
   return {
     server,
-    kubeconfig: async () => files ?? { text: kubeconfigText(await current()) },
-    options: async () => {
-      try {
-        const { cluster, user } = await current();
-        const tokenFile = textAt(user, 'tokenFile');
-        const token = tokenFile ? readFileSync(tokenFile, 'utf8').trim() : user.token;
-        // The library takes plain HTTP only with this setting, which then has nothing to skip.
-        const plain = server.startsWith('http:') ? { 'insecure-skip-tls-verify': true } : {};
-        config.loadFromString(
-          kubeconfigText({ cluster: { ...cluster, ...plain }, user: { ...user, token } }),
-        );
-        const options: RequestOptions = {};
-        await config.applyToHTTPSOptions(options);
-        return options as RequestOptions & { agent: Agent };
-      } catch (cause) {
-        if (hasCode(cause, 'connection')) throw cause;
-        // A plugin's output may hold its token, and a JSON error would quote it.
-        const why =
-          cause instanceof SyntaxError
-            ? 'its exec plugin printed no credential'
-            : quoted(messageOf(cause).trim());
-        throw new FermataError('connection', `cannot log in to ${server}: ${why}`, {
-          hint: 'Check that kubectl works with this kubeconfig.',
+    access: (refusedAt) =>
+      signIn(refusedAt).catch((error: unknown) => {
+        const hint = error instanceof LoginFailure ? error.hint : undefined;
+        throw new FermataError('connection', `cannot log in to ${server}: ${quoted(messageOf(error))}`, {
+          hint: hint ?? 'Check that kubectl works with this kubeconfig.',
         });
-      }
+      }),
+  };
+}
+
+async function readFiles({ cluster, user }: Context): Promise<Access> {
+  const data = async (path: string | undefined): Promise<string | undefined> =>
+    path && readFile(path, 'base64');
+  const { 'certificate-authority': authority, extensions, ...server } = cluster;
+  const { tokenFile, token, username, password } = user;
+  const inFile = tokenFile && (!token || existsSync(tokenFile)) ? await readFile(tokenFile, 'utf8') : '';
+  return {
+    cluster: {
+      ...server,
+      'certificate-authority-data': (await data(authority)) ?? server['certificate-authority-data'],
+    },
+    user: {
+      ...impersonationIn(user),
+      token: inFile.trim() || (token ?? idTokenOf(user)),
+      username,
+      password,
+      'client-certificate-data': (await data(user['client-certificate'])) ?? user['client-certificate-data'],
+      'client-key-data': (await data(user['client-key'])) ?? user['client-key-data'],
     },
   };
+}
+
+function impersonationIn(user: UserAccess): UserAccess {
+  return {
+    as: user.as,
+    'as-uid': user['as-uid'],
+    'as-groups': user['as-groups'],
+    'as-user-extra': user['as-user-extra'],
+  };
+}
+
+/** Renewing it can use up the refresh token, and only kubectl writes the next one back into the kubeconfig. */
+function idTokenOf({ 'auth-provider': provider }: Context['user']): string | undefined {
+  if (!provider) return undefined;
+  const token = provider.config?.['id-token'];
+  const claims: unknown = JSON.parse(Buffer.from(token?.split('.')[1] ?? '', 'base64url').toString() || '{}');
+  if ((numberAt(claims, 'exp') ?? 0) * 1000 > Date.now()) return token;
+  throw new LoginFailure(
+    'the id-token of its auth-provider has expired',
+    'Run any kubectl command to renew it, or change to an exec plugin such as kubelogin.',
+  );
 }

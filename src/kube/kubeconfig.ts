@@ -7,7 +7,7 @@ import { suggest } from '../fleet/suggest.ts';
 import { valueOf } from '../fleet/yaml/nodes.ts';
 import { parseYaml } from '../fleet/yaml/parse-yaml.ts';
 import { isObject, objectsAt, textAt, toJson, type JsonObject } from '../json.ts';
-import { endpointOf, type Endpoint } from './endpoint.ts';
+import { parseContext, type Context } from './context.ts';
 
 interface Entry {
   readonly fields: JsonObject;
@@ -48,11 +48,10 @@ export class Kubeconfigs {
     return this.contexts.includes(cluster) ? cluster : (this.#current ?? this.contexts[0] ?? cluster);
   }
 
-  endpoint(name: string): Endpoint {
+  context(name: string): Context {
     const context = this.#entries.get(`context/${name}`)?.fields;
     const cluster = this.#entries.get(`cluster/${textAt(context, 'cluster') ?? ''}`);
-    const server = textAt(cluster?.fields, 'server');
-    if (!cluster || server === undefined) {
+    if (!cluster || !textAt(cluster.fields, 'server')) {
       throw new FermataError(
         'connection',
         `${this.#path ?? 'the kubeconfig'} has no usable context ${name}`,
@@ -67,12 +66,7 @@ export class Kubeconfigs {
     }
     const user = this.#entries.get(`user/${textAt(context, 'user') ?? ''}`) ?? { fields: {}, folder: '/' };
     const single = { cluster: withAbsolutePaths(cluster), user: withAbsolutePaths(user) };
-    const path = this.#path;
-    return endpointOf(
-      server,
-      () => Promise.resolve(single),
-      path === undefined ? undefined : { path, context: name },
-    );
+    return parseContext(single, `the context ${name}`);
   }
 
   #add(text: string, origin: string, folder: string): void {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 
 import { variable, type Environment } from '../environment.ts';
-import { endpointOf, type Endpoint } from './endpoint.ts';
+import { parseContext, type Context } from './context.ts';
 import { Kubeconfigs } from './kubeconfig.ts';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -12,18 +12,18 @@ export function ownCluster(
   cluster: string,
   context: string | undefined,
   account = SERVICE_ACCOUNT,
-): Endpoint {
+): Context {
   const kubeconfigs = Kubeconfigs.fromEnvironment(env);
   const host = variable(env, 'KUBERNETES_SERVICE_HOST');
   const { contexts } = kubeconfigs;
   if (contexts.length > 0 || context !== undefined || host === undefined || !existsSync(`${account}/token`)) {
     // Among several contexts the current one could be any cluster, so it is never taken.
-    return kubeconfigs.endpoint(context ?? (contexts.length === 1 ? contexts[0] : undefined) ?? cluster);
+    return kubeconfigs.context(context ?? (contexts.length === 1 ? contexts[0] : undefined) ?? cluster);
   }
   const server = `https://${host.includes(':') ? `[${host}]` : host}:${variable(env, 'KUBERNETES_SERVICE_PORT') ?? '443'}`;
   const access = {
     cluster: { server, 'certificate-authority': `${account}/ca.crt` },
     user: { tokenFile: `${account}/token` },
   };
-  return endpointOf(server, () => Promise.resolve(access));
+  return parseContext(access, "the pod's service account");
 }

@@ -1,12 +1,12 @@
-import http, { type Agent, type IncomingMessage } from 'node:http';
-import https, { type RequestOptions } from 'node:https';
-import { gunzipSync } from 'node:zlib';
-
 import pLimit from 'p-limit';
 
 import { sleep } from '../async.ts';
-import { FermataError, messageOf, systemCode } from '../errors.ts';
+import type { Environment } from '../environment.ts';
+import { FermataError } from '../errors.ts';
+import { Http } from '../http/http.ts';
+import { NoAnswer, type Fault } from '../http/no-answer.ts';
 import { fromJson, toJson, type Json } from '../json.ts';
+import { headersOf, httpSettingsOf, type Access } from './access.ts';
 import { ApiError } from './api-error.ts';
 import type { Endpoint } from './endpoint.ts';
 
@@ -25,10 +25,22 @@ export interface ApiRequest {
 
 const TIMEOUTS = { connect: 5000, firstAnswer: 10_000, urgent: 4000, answer: 45_000 };
 const ATTEMPTS = { throttled: 8, failed: 4 };
-const CREDENTIAL_LIFE = 30_000;
+const HINTS: Partial<Record<Fault, string>> = {
+  'unknown-authority':
+    "Check the kubeconfig's certificate-authority. Without one, SSL_CERT_FILE may name it.",
+  'bad-certificate':
+    "Check the kubeconfig's server and tls-server-name, and that the certificate has not expired.",
+  'wants-certificate': "Check the kubeconfig's client certificate.",
+};
+
+interface ApiAnswer {
+  readonly status: number;
+  readonly body: Json;
+  readonly retryAfter: number;
+}
 
 /**
- * Raw JSON over kept-alive connections, with timeouts and retries. The client library's own object API is
+ * Raw JSON over kept-alive connections, with timeouts and retries. Kubernetes' client library is
  * not used, because it drops fields that it does not expect.
  *
  * Every request is retried, so a write whose answer was lost can come back as a conflict with itself.
@@ -36,12 +48,13 @@ const CREDENTIAL_LIFE = 30_000;
 export class Transport {
   readonly endpoint: Endpoint;
   readonly #inFlight = pLimit(16);
-  #agent: Agent | undefined;
-  #credential: { readonly options: Promise<RequestOptions>; readonly expires: number } | undefined;
+  readonly #env: Environment;
+  #connections: { readonly settings: string; readonly http: Http } | undefined;
   #clockOffset: number | undefined;
 
-  constructor(endpoint: Endpoint) {
+  constructor(endpoint: Endpoint, env: Environment) {
     this.endpoint = endpoint;
+    this.#env = env;
   }
 
   /** The time by the API server's clock, to about a second. All who share a cluster agree on it. */
@@ -55,14 +68,13 @@ export class Transport {
         ? this.#attempt(request)
         : this.#inFlight(() => this.#attempt(request)));
       let pause = 100 * 2 ** (attempt - 1);
-      if (answer instanceof Error) {
+      if (answer instanceof NoAnswer) {
         // A cluster that never answered is given up at once, so that it delays nothing else.
-        const isHopeless = this.#clockOffset === undefined && systemCode(answer) !== 'ECONNRESET';
+        const isHopeless = this.#clockOffset === undefined && answer.fault !== 'cut-off';
         if (isHopeless || attempt >= ATTEMPTS.failed) throw this.#unreachable(answer);
       } else {
         const { status, body, retryAfter } = answer;
         if (status < 300) return body;
-        if (status === 401) this.#credential = undefined;
         const attempts = status === 429 ? ATTEMPTS.throttled : isPassing(status, body) ? ATTEMPTS.failed : 1;
         if (attempt >= attempts) throw new ApiError(status, body);
         if (retryAfter > 0 && !request.urgent) pause = retryAfter * 1000;
@@ -72,93 +84,65 @@ export class Transport {
   }
 
   close(): void {
-    this.#agent?.destroy();
+    this.#connections?.http.destroy();
   }
 
-  async #attempt(request: ApiRequest): Promise<Error | { status: number; body: Json; retryAfter: number }> {
-    const options = await this.#options();
-    request.guard?.();
+  /** A credential that is refused is renewed, and if that gives another, the request is sent once more. */
+  async #attempt(request: ApiRequest): Promise<ApiAnswer | NoAnswer> {
     try {
-      const response = await this.#exchange(request, options);
-      const raw = Buffer.concat((await response.toArray()) as Buffer[]);
-      const text = (response.headers['content-encoding'] === 'gzip' ? gunzipSync(raw) : raw).toString('utf8');
-      const status = response.statusCode ?? 0;
-      // A watch answers with one event to a line.
-      const isWatch = request.query?.watch !== undefined && status < 300;
-      const body = parseBody(isWatch ? `[${text.trim().replaceAll('\n', ',')}]` : text, status);
-      // The header is cut to whole seconds, so on average it is half a second behind.
-      const offset = Date.parse(response.headers.date ?? '') + 500 - Date.now();
-      this.#clockOffset = Math.abs(offset) > 2000 ? offset : 0;
-      return { status, body, retryAfter: Number(response.headers['retry-after'] ?? 0) };
+      const access = await this.endpoint.access();
+      const inHandAt = performance.now();
+      const answer = await this.#exchange(request, access);
+      if (answer.status !== 401) return answer;
+      const renewed = await this.endpoint.access(inHandAt);
+      return toJson(renewed) === toJson(access) ? answer : await this.#exchange(request, renewed);
     } catch (error) {
-      return error instanceof Error ? error : new Error(messageOf(error));
+      if (error instanceof NoAnswer) return error;
+      throw error;
     }
   }
 
-  #exchange(request: ApiRequest, options: RequestOptions): Promise<IncomingMessage> {
-    const url = new URL(`${this.endpoint.server.replace(/\/+$/, '')}${request.path}`);
+  async #exchange(request: ApiRequest, access: Access): Promise<ApiAnswer> {
+    request.guard?.();
+    const url = new URL(this.endpoint.server);
+    url.pathname = url.pathname.replace(/\/+$/, '') + request.path;
     for (const [name, value] of Object.entries(request.query ?? {}))
       if (value) url.searchParams.set(name, value);
-    const body = request.body === undefined ? undefined : Buffer.from(toJson(request.body));
-    const headers = {
-      ...(options.headers as http.OutgoingHttpHeaders | undefined),
-      accept: request.accept ?? 'application/json',
-      'accept-encoding': 'gzip',
-      'user-agent': 'fermata',
-      ...(body && {
-        'content-type': request.contentType ?? 'application/json',
-        'content-length': body.length,
-      }),
-    };
+    const sent = request.body === undefined ? undefined : toJson(request.body);
     const usual = this.#clockOffset === undefined ? TIMEOUTS.firstAnswer : TIMEOUTS.answer;
-
-    return new Promise((resolve, reject) => {
-      const secure = url.protocol === 'https:';
-      const outgoing = (secure ? https : http).request(
-        url,
-        { ...options, method: request.method, headers },
-        resolve,
-      );
-      const giveUpAfter = (timeout: number, what: string): NodeJS.Timeout => {
-        const timer = setTimeout(
-          () => outgoing.destroy(new Error(`no ${what} within ${timeout / 1000} s`)),
-          timeout,
-        );
-        outgoing.once('close', () => clearTimeout(timer));
-        return timer;
-      };
-      giveUpAfter(request.urgent ? TIMEOUTS.urgent : usual, 'answer');
-      outgoing.on('socket', (socket) => {
-        if (!socket.connecting) return;
-        const timer = giveUpAfter(TIMEOUTS.connect, 'connection');
-        socket.once(secure ? 'secureConnect' : 'connect', () => clearTimeout(timer));
-      });
-      outgoing.on('error', reject).end(body);
+    const { status, headers, body } = await this.#httpFor(access).request(url, {
+      method: request.method,
+      headers: {
+        ...headersOf(access),
+        accept: request.accept ?? 'application/json',
+        'content-type': sent && (request.contentType ?? 'application/json'),
+      },
+      body: sent,
+      timeoutMs: request.urgent ? TIMEOUTS.urgent : usual,
     });
+    const text = body.toString('utf8');
+    // A watch answers with one event to a line.
+    const isWatch = request.query?.watch !== undefined && status < 300;
+    const parsed = parseBody(isWatch ? `[${text.trim().replaceAll('\n', ',')}]` : text, status);
+    // The header is cut to whole seconds, so on average it is half a second behind.
+    const offset = Date.parse(headers.date ?? '') + 500 - Date.now();
+    this.#clockOffset = Math.abs(offset) > 2000 ? offset : 0;
+    return { status, body: parsed, retryAfter: Number(headers['retry-after'] ?? 0) };
   }
 
-  #options(): Promise<RequestOptions> {
-    if (this.#credential && this.#credential.expires > Date.now()) return this.#credential.options;
-    const options = this.endpoint.options().then(({ agent, ...rest }) => {
-      // The library makes a new agent each time, and none keeps connections. One is kept, and told to.
-      // A certificate is left to each request, since a plugin may renew it.
-      const { options: settings } = agent as https.Agent;
-      this.#agent ??= Object.assign(agent, {
-        keepAlive: true,
-        options: Object.fromEntries(Object.entries(settings).filter(([name]) => !(name in rest))),
-      });
-      return { ...rest, agent: this.#agent };
-    });
-    this.#credential = { options, expires: Date.now() + CREDENTIAL_LIFE };
-    return options;
+  /** A connection keeps the certificates that it began with, so renewed ones get new connections. */
+  #httpFor(access: Access): Http {
+    const wanted = { ...httpSettingsOf(access), connectMs: TIMEOUTS.connect };
+    const settings = JSON.stringify(wanted);
+    if (this.#connections?.settings === settings) return this.#connections.http;
+    this.#connections?.http.close();
+    this.#connections = { settings, http: new Http(this.#env, wanted) };
+    return this.#connections.http;
   }
 
-  #unreachable(cause: Error): FermataError {
-    const isTrust = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/.test(systemCode(cause) ?? '');
-    return new FermataError('unreachable', `cannot reach ${this.endpoint.server}: ${messageOf(cause)}`, {
-      hint: isTrust
-        ? "Check the kubeconfig's certificate authority."
-        : 'Check that the cluster is up and reachable.',
+  #unreachable(cause: NoAnswer): FermataError {
+    return new FermataError('unreachable', `cannot reach ${this.endpoint.server}: ${cause.message}`, {
+      hint: HINTS[cause.fault] ?? cause.hint ?? 'Check that the cluster is up and reachable.',
       cause,
     });
   }
@@ -169,7 +153,7 @@ function parseBody(text: string, status: number): Json {
   try {
     return fromJson(text);
   } catch {
-    if (status < 300) throw new Error('the answer is not that of a Kubernetes API server');
+    if (status < 300) throw new NoAnswer('other', 'the answer is not that of a Kubernetes API server');
     return null;
   }
 }

@@ -2,7 +2,7 @@ import { ECRClient, GetAuthorizationTokenCommand } from '@aws-sdk/client-ecr';
 
 import { variable, type Environment } from '../environment.ts';
 import { FermataError } from '../errors.ts';
-import { awsClientSettings } from './aws-client.ts';
+import { sdkSettings } from './aws-http.ts';
 
 export interface RegistryLogin {
   readonly username: string;
@@ -45,7 +45,7 @@ export class EcrLogins {
     const kept = this.#grants.get(region);
     if (kept && kept.renewAt > Date.now()) return kept;
 
-    const client = new ECRClient(awsClientSettings(this.#env, 'ECR', region));
+    const client = new ECRClient(sdkSettings(this.#env, 'ECR', region));
     const answer = await client.send(new GetAuthorizationTokenCommand()).finally(() => client.destroy());
     const { authorizationToken = '', expiresAt, proxyEndpoint } = answer.authorizationData?.[0] ?? {};
     const [, username, password] = /^([^:]+):(.+)$/s.exec(atob(authorizationToken)) ?? [];

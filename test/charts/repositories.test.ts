@@ -75,7 +75,7 @@ describe('an HTTP repository', () => {
   });
 
   it.each([
-    ['is silent', { stallMs: 50 }, 'no answer for 0.05 s'],
+    ['is silent', { stallMs: 50 }, 'it went silent'],
     ['passes the deadline', { deadlineMs: 50 }, 'did not deliver app 1.0.0 within'],
   ])('gives up when it %s', async (_case, timing, reason) => {
     expect(await refusal(obtainFrom({ '/app.tgz': () => undefined }, { timing }))).toMatch(reason);

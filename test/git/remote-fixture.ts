@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import type { FileTree } from '../../src/fleet/file-tree.ts';
 import { RemoteRepository, type RemoteOptions } from '../../src/git/remote.ts';
+import { Http } from '../../src/http/http.ts';
 import { scratchFolder } from '../preview/planning.ts';
 import { createRepo, type Files } from '../testbed/git-repo.ts';
 import { startGitServer, type GitServerOptions } from '../testbed/git-server.ts';
@@ -19,7 +20,7 @@ export async function servedRepo(files: Files, options?: GitServerOptions) {
   };
   const directory = join(folder, 'mirrors');
   const open = (more: Partial<RemoteOptions> = {}) =>
-    new RemoteRepository({ url: published.url, root: '.', directory, ...more });
+    new RemoteRepository({ url: published.url, root: '.', directory, http: new Http({}), ...more });
   return { server, repo, published, directory, push, open, first: await push(files) };
 }
 

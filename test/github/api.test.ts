@@ -7,6 +7,7 @@ import { putComment, putIssue } from '../../src/github/posts.ts';
 import { readPull } from '../../src/github/pulls.ts';
 import { readGitHubSettings } from '../../src/github/settings.ts';
 import { putStatus } from '../../src/github/statuses.ts';
+import { Http } from '../../src/http/http.ts';
 import { eventually } from '../testbed/eventually.ts';
 import { INSTALLATION_TOKEN, startFakeGitHub, TOKEN, USER, type FakeGitHub } from './fake-github.ts';
 import { badGateway, failFirst, interceptGitHub, QUICK, rateLimit } from './intercept.ts';
@@ -31,7 +32,7 @@ async function connect({ app = false, timeout = QUICK.timeout, msw = true } = {}
   const env = { FERMATA_GITHUB_API_URL: served.url, ...(app ? fake.installApp() : served.env) };
   const settings = readGitHubSettings(env, { repoUrl: '', githubRepo: 'acme/fleet' });
   if (!settings) throw new Error('no credentials');
-  const github = new GitHub(settings, { ...QUICK, timeout });
+  const github = new GitHub(settings, new Http({}), { ...QUICK, timeout });
   fake.pulls.set(1, { head: COMMIT });
   return { fake, github, api: new Api(github, new AbortController().signal) };
 }
@@ -130,7 +131,7 @@ test('a request that is never answered ends, in an error that holds no token', a
   const { fake, api } = await connect({ timeout: 100, msw: false });
   fake.interfere = () => new Promise(() => undefined);
   const error = await readPull(api, 1).catch((error) => error);
-  expect(error.message).toMatch(/^cannot read #1 on GitHub: .*timeout/);
+  expect(error.message).toBe('cannot read #1 on GitHub: no answer within 0.1 s');
   expect(inspect(error, { depth: 10 })).not.toContain(TOKEN);
 });
 

@@ -144,8 +144,8 @@ describe('EKS', () => {
 
     await usingEks(eks, env, async (endpoint) => {
       const signed = async () => {
-        const { Authorization } = (await endpoint.options()).headers as any;
-        return new URL(Buffer.from(Authorization.replace('Bearer k8s-aws-v1.', ''), 'base64url').toString());
+        const { token = '' } = (await endpoint.access()).user;
+        return new URL(Buffer.from(token.replace('k8s-aws-v1.', ''), 'base64url').toString());
       };
       const first = await signed();
       later(20);

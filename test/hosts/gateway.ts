@@ -44,7 +44,12 @@ export async function startGateway(moto: string) {
       if (own)
         return typeof own.body === 'string' ? new Response(own.body, own) : Response.json(own.body, own);
     }
-    const { expect, connection, ...headers } = incoming.headers as Record<string, string>;
+    const {
+      expect,
+      connection,
+      'content-length': length,
+      ...headers
+    } = incoming.headers as Record<string, string>;
     const { method, url } = incoming;
     const response = await fetch(moto + url, { method, headers, body: body.length > 0 ? body : undefined });
     if (!call.action.startsWith('s3:')) call.output = await response.clone().text();

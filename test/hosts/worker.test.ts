@@ -1,12 +1,11 @@
 import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { deadlineOf } from '../../src/hosts/aws/deadline.ts';
 import { consume } from '../../src/hosts/aws/sqs-consumer.ts';
 import { WarmHub } from '../../src/hosts/aws/warm-hub.ts';
-import { TokenFile } from '../../src/kube/token-file.ts';
 import { eventually } from '../testbed/eventually.ts';
 import { passJob, silent } from './account.ts';
 
@@ -129,17 +128,4 @@ describe('a warm process', () => {
     await hub();
     expect(exist([MIRROR, CHART, 'scratch'])).toEqual(['scratch']);
   });
-});
-
-test("helm's token file is private, is renewed though one renewal fails, and goes when the pass ends", async () => {
-  let made = 0;
-  const file = new TokenFile(
-    async () => (++made === 2 ? Promise.reject(new Error('failed')) : `token-${made}`),
-    5,
-  );
-  const path = await file.path();
-  expect((await stat(path)).mode & 0o777).toBe(0o600);
-  await eventually(async () => expect(await readFile(path, 'utf8')).toMatch(/^token-([3-9]|\d\d+)$/));
-  await file.close();
-  expect(existsSync(dirname(path))).toBe(false);
 });

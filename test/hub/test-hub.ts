@@ -65,7 +65,10 @@ export async function createTestHub(files: Files, { login = 'token', env: more }
     secrets: folderSecrets(env),
     cacheDir: join(directory, 'cache'),
   });
-  const hub = { ...made, github: made.github && new GitHub(made.github.settings, QUICK) };
+  const hub = {
+    ...made,
+    github: made.github && new GitHub(made.github.settings, made.github.route.http, QUICK),
+  };
 
   const run = (job: Job, invocation: Partial<Invocation> = {}) =>
     handleJob(job, hub, { log, signal: new AbortController().signal, ...invocation });

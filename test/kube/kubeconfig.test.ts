@@ -47,11 +47,11 @@ describe('merging kubeconfigs', () => {
     ['KUBECONFIG is not set', { HOME: home }, 'prod', 4],
     ['KUBECONFIG is set', { HOME: home, ...listing(single) }, 'prod', 1],
   ])('%s', (_, env, context, port) => {
-    expect(Kubeconfigs.fromEnvironment(env).endpoint(context).server).toBe(at(port));
+    expect(Kubeconfigs.fromEnvironment(env).context(context).cluster.server).toBe(at(port));
   });
 
   it('a misspelt context is refused, and the current one is not taken', () => {
-    expect(() => Kubeconfigs.fromEnvironment(listing(several)).endpoint('prodd')).toThrow(
+    expect(() => Kubeconfigs.fromEnvironment(listing(several)).context('prodd')).toThrow(
       expect.objectContaining({ code: 'connection', hint: expect.stringContaining('prod') }),
     );
   });
@@ -60,21 +60,6 @@ describe('merging kubeconfigs', () => {
     expect(() => Kubeconfigs.fromEnvironment(listing(file('broken', 'users: ['), single))).toThrow(
       'not readable',
     );
-  });
-
-  it('a relative path starts at the file that holds it', async () => {
-    file('team/token', 'from-the-file\n');
-    const team = file('team/config', kubeconfig({ team: 5 }, undefined, { tokenFile: 'token' }));
-    const { headers } = await Kubeconfigs.fromEnvironment(listing(single, team)).endpoint('team').options();
-    expect(headers).toMatchObject({ Authorization: 'Bearer from-the-file' });
-  });
-
-  it('helm gets the same files and context', async () => {
-    const env = listing(single, several);
-    expect(await Kubeconfigs.fromEnvironment(env).endpoint('dev').kubeconfig()).toEqual({
-      path: env.KUBECONFIG,
-      context: 'dev',
-    });
   });
 });
 
@@ -99,7 +84,7 @@ describe("an agent's own cluster", () => {
     ["one of several contexts has the cluster's name", listing(several), 'prod', undefined, at(2)],
     ['a context is given', listing(several), 'prod', 'dev', at(3)],
   ])('%s', (_, env, cluster, context, server) => {
-    expect(ownCluster(env, cluster, context, account).server).toBe(server);
+    expect(ownCluster(env, cluster, context, account).cluster.server).toBe(server);
   });
 
   it.each<[string, Record<string, string>, string | undefined, string]>([

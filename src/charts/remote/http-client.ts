@@ -1,13 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { rootCertificates } from 'node:tls';
-
+import { sleep } from '../../async.ts';
+import { remember } from '../../collections.ts';
 import type { Environment } from '../../environment.ts';
-import { hasCode, systemCode } from '../../errors.ts';
+import { Http, type Answer } from '../../http/http.ts';
+import { NoAnswer } from '../../http/no-answer.ts';
 import { chartError } from '../chart-error.ts';
 import type { Access } from './access.ts';
-import { exchange, shown, type Answer, type Exchange } from './exchange.ts';
-import { connectionError, isTransient } from './http-errors.ts';
-import { proxyFor } from './proxy.ts';
+import { connectionError, shown } from './http-errors.ts';
 import type { Timing } from './timing.ts';
 
 export interface Get {
@@ -15,6 +13,8 @@ export interface Get {
   readonly access: Access;
   /** Sent to the origin of `access`, and nowhere else. */
   readonly authorization: string | undefined;
+  /** A login to post, in the same way. */
+  readonly form?: URLSearchParams | undefined;
   readonly headers?: Readonly<Record<string, string>>;
   readonly maxBytes: number;
   readonly signal: AbortSignal;
@@ -23,10 +23,12 @@ export interface Get {
 const REDIRECTS = [301, 302, 303, 307, 308];
 const MOST_REDIRECTS = 10;
 
-/** GET with redirects and retries. It alone decides where a login may go, and when HTTP will do. */
+/** Requests with redirects and retries. It alone decides where a login may go, and when HTTP will do. */
 export class HttpClient {
   readonly #env: Environment;
   readonly #timing: Timing;
+  /** By the certificates that they trust and show. */
+  readonly #connections = new Map<string, Http>();
 
   constructor(env: Environment, timing: Timing) {
     this.#env = env;
@@ -37,7 +39,7 @@ export class HttpClient {
   async get(request: Get): Promise<Answer> {
     let { url } = request;
     for (let hop = 0; hop <= MOST_REDIRECTS; hop++) {
-      const answer = await this.#withRetries(this.#exchangeFor(url, request));
+      const answer = await this.#withRetries(url, request);
       const { location } = answer.headers;
       if (!REDIRECTS.includes(answer.status) || location === undefined) return answer;
       url = follow(url, location);
@@ -48,7 +50,24 @@ export class HttpClient {
     );
   }
 
-  #exchangeFor(url: URL, { access, authorization, headers, maxBytes, signal }: Get): Exchange {
+  async #withRetries(url: URL, request: Get): Promise<Answer> {
+    const { attempts, backoffMs, deadlineMs } = this.#timing;
+    for (let attempt = 1; ; attempt++) {
+      let wait = backoffMs * 2 ** (attempt - 1) * (0.75 + Math.random() / 2);
+      try {
+        const answer = await this.#exchange(url, request);
+        wait = Math.max(wait, retryAfterMs(answer));
+        if (!isBusy(answer) || attempt >= attempts || wait > deadlineMs / 2) return answer;
+      } catch (error) {
+        if (!(error instanceof NoAnswer)) throw error;
+        if (error.fault === 'timeout') attempt++;
+        if (!error.isTransient || attempt >= attempts) throw connectionError(url, error);
+      }
+      await sleep(wait, request.signal);
+    }
+  }
+
+  #exchange(url: URL, { access, authorization, headers, form, maxBytes, signal }: Get): Promise<Answer> {
     if (url.protocol === 'http:' && !access.registry?.plainHttp) {
       throw chartError(
         `${shown(url)} is plain HTTP, which anyone on the way can read and change`,
@@ -57,33 +76,23 @@ export class HttpClient {
     }
     const isOwn = url.origin === access.origin;
     const { ca, cert, key } = access.login;
-    return {
-      url,
-      headers: { 'user-agent': 'fermata', ...headers, ...(isOwn && authorization && { authorization }) },
-      // A private registry may keep its files on a public host, so its CA adds to the usual ones.
-      tls: { ...(ca && { ca: [...rootCertificates, ca] }), ...(isOwn && { cert, key }) },
-      proxy: proxyFor(url, this.#env),
+    const { connectMs, stallMs: silenceMs } = this.#timing;
+    // A private registry may keep its files on a public host, so its CA adds to the usual ones.
+    const settings = { connectMs, alsoCa: ca, ...(isOwn && { cert, key }) };
+    const http = remember(this.#connections, JSON.stringify(settings), () => new Http(this.#env, settings));
+    const body = isOwn ? form?.toString() : undefined;
+    return http.request(url, {
+      method: body ? 'POST' : 'GET',
+      headers: {
+        ...headers,
+        authorization: isOwn ? authorization : undefined,
+        'content-type': body && 'application/x-www-form-urlencoded',
+      },
+      body,
+      silenceMs,
       maxBytes,
       signal,
-    };
-  }
-
-  async #withRetries(request: Exchange): Promise<Answer> {
-    const { attempts, backoffMs, deadlineMs } = this.#timing;
-    for (let attempt = 1; ; attempt++) {
-      let wait = backoffMs * 2 ** (attempt - 1) * (0.75 + Math.random() / 2);
-      try {
-        const answer = await exchange(request, this.#timing);
-        wait = Math.max(wait, retryAfterMs(answer));
-        if (!isBusy(answer) || attempt >= attempts || wait > deadlineMs / 2) return answer;
-      } catch (error) {
-        if (request.signal.aborted || hasCode(error, 'chart')) throw error;
-        if (systemCode(error) === 'ETIMEDOUT') attempt++;
-        if (!isTransient(error) || attempt >= attempts)
-          throw connectionError(request.url, request.proxy, error);
-      }
-      await sleep(wait, undefined, { signal: request.signal });
-    }
+    });
   }
 }
 

@@ -1,46 +1,38 @@
 import { STATUS_CODES } from 'node:http';
 
-import { messageOf, systemCode, type FermataError } from '../../errors.ts';
+import type { FermataError } from '../../errors.ts';
+import type { Answer } from '../../http/http.ts';
+import type { Fault, NoAnswer } from '../../http/no-answer.ts';
 import { quoted } from '../../redactor.ts';
 import { chartError } from '../chart-error.ts';
 import type { Access } from './access.ts';
-import { shown, type Answer } from './exchange.ts';
 import { authorizationOf } from './login.ts';
 
-/** Failures of TLS, by Node's code. Trying again does not help. */
-const TLS_HINTS: readonly [RegExp, string][] = [
-  [
-    /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY)|CERT_(UNTRUSTED|SIGNATURE)/,
-    "If it uses a private CA, put that CA's certificate under ca in the secret of its registries entry.",
-  ],
-  [/^CERT_|_CERT_ALTNAME/, "Check the address, or have the server's certificate renewed."],
-  [
-    /^ERR_SSL_.*(CERTIFICATE|UNKNOWN_CA)/,
+const HINTS: Partial<Record<Fault, string>> = {
+  'unknown-authority':
+    "If it uses a private CA, put that CA's certificate under ca in the secret of its registries entry, or name it in SSL_CERT_FILE.",
+  'wants-certificate':
     'It wants a client certificate: set cert and key in the secret of its registries entry.',
-  ],
-  [/^EPROTO$|^ERR_SSL_/, 'If it does not speak TLS, add a registries entry for it with plainHttp: true.'],
-];
+  'not-tls': 'If it does not speak TLS, add a registries entry for it with plainHttp: true.',
+  'too-large': 'Check the address, or publish something smaller.',
+};
 
-function tlsHint(error: unknown): string | undefined {
-  return TLS_HINTS.find(([codes]) => codes.test(systemCode(error) ?? ''))?.[1];
+/** A URL that is fit for a message: its query may be a signature, and its userinfo a password. */
+export function shown(url: URL): string {
+  return `${url.protocol}//${url.host}${url.pathname}`;
 }
 
-export function isTransient(error: unknown): boolean {
-  return tlsHint(error) === undefined;
-}
-
-export function connectionError(url: URL, proxy: URL | undefined, error: unknown): FermataError {
-  const route = proxy ? ` through the proxy ${proxy.host}` : '';
-  // OpenSSL surrounds its reason with codes and source lines.
-  const reason = messageOf(error).replace(/^.*:SSL routines:[^:]*:([^:]+).*$/s, '$1');
+export function connectionError(url: URL, cause: NoAnswer): FermataError {
   return chartError(
-    `Cannot fetch ${shown(url)}${route}: ${quoted(reason)}`,
-    tlsHint(error) ?? 'Check the address and that the server is up. The next pass tries again.',
-    error,
+    `Cannot fetch ${shown(url)}: ${quoted(cause.message)}`,
+    HINTS[cause.fault] ??
+      cause.hint ??
+      'Check the address and that the server is up. The next pass tries again.',
+    cause,
   );
 }
 
-/** The body of an answer that is a success. `ifMissing` is the hint for a 404. */
+/** The body of an answer that is a success. That of an error may echo a login. `ifMissing` is the hint for a 404. */
 export function bodyOf(answer: Answer, access: Access, ifMissing: string): Buffer {
   const { url, status, body } = answer;
   if (status === 200) return body;

@@ -1,10 +1,10 @@
 import * as z from 'zod';
 
+import type { Answer } from '../../http/http.ts';
 import { chartError } from '../chart-error.ts';
 import type { Access } from './access.ts';
-import { shown, type Answer } from './exchange.ts';
 import { follow, type HttpClient } from './http-client.ts';
-import { bodyOf } from './http-errors.ts';
+import { bodyOf, shown } from './http-errors.ts';
 import { authorizationOf } from './login.ts';
 
 /** For manifests, tag lists and tokens. */

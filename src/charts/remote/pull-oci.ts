@@ -4,9 +4,9 @@ import * as z from 'zod';
 
 import type { RemoteChart } from '../../fleet/desired-set.ts';
 import { LIMITS } from '../../fleet/limits.ts';
+import type { Answer } from '../../http/http.ts';
 import { chartError } from '../chart-error.ts';
 import type { Access } from './access.ts';
-import type { Answer } from './exchange.ts';
 import { follow, type HttpClient } from './http-client.ts';
 import { bodyOf, wrongDigest } from './http-errors.ts';
 import { documentOf, OciSession } from './oci-session.ts';
