@@ -1,13 +1,19 @@
 import type { BuildOptions, Plugin } from 'esbuild';
 
-/** undici's index also loads its mocks, caches, `fetch` and WebSocket: 400 KB that would slow every start. */
-const dropUnusedUndici: Plugin = {
-  name: 'drop-unused-undici',
+/** undici's index also loads its mocks, caches, `fetch` and WebSocket, which would slow every start by 30 ms. */
+const undiciWithoutExtras: Plugin = {
+  name: 'undici-without-extras',
   setup(build) {
-    build.onResolve({ filter: /\/(web|mock|cache|interceptor)\// }, ({ path, importer }) =>
-      importer.includes('/node_modules/undici/') ? { path, namespace: 'unused' } : undefined,
-    );
-    build.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));
+    build.onLoad({ filter: /node_modules\/undici\/index\.js$/ }, () => ({
+      contents: `
+        import api from './lib/api/index.js';
+        import Dispatcher from './lib/dispatcher/dispatcher.js';
+        Object.assign(Dispatcher.prototype, api);
+        export { default as buildConnector } from './lib/core/connect.js';
+        export { default as Agent } from './lib/dispatcher/agent.js';
+        export { default as Pool } from './lib/dispatcher/pool.js';
+        export { default as ProxyAgent } from './lib/dispatcher/proxy-agent.js';`,
+    }));
   },
 };
 
@@ -19,7 +25,7 @@ export const BUNDLING: BuildOptions = {
   format: 'esm',
   minifyWhitespace: true,
   minifySyntax: true,
-  plugins: [dropUnusedUndici],
+  plugins: [undiciWithoutExtras],
   logLevel: 'warning',
   mainFields: ['module', 'main'],
   // A dependency asks for Node's own, which prints a warning from Node 21 on.
