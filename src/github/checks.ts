@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { digestOf } from '../json.ts';
 import { shorten } from '../report/markdown.ts';
 import type { Api, Send } from './api.ts';
+import { subjectOfRun } from './names.ts';
 import { putStatus } from './statuses.ts';
 
 export interface Annotation {
@@ -28,6 +29,7 @@ export interface Check {
 }
 
 const runSchema = z.object({ external_id: z.string().nullable() });
+type Run = z.output<typeof runSchema>;
 /** What one request takes. The summary has the rest. */
 const MOST_ANNOTATIONS = 50;
 
@@ -39,14 +41,8 @@ export async function putCheck(api: Api, check: Check): Promise<void> {
     return putStatus(api, commit, name, { state, description: title, url });
   }
   const id = `${check.subject}:${digestOf(check).slice(0, 16)}`;
-  const find = async (): Promise<z.output<typeof runSchema> | undefined> => {
-    const { check_runs: runs } = await api.call(
-      'list the check runs',
-      z.object({ check_runs: z.array(runSchema) }),
-      (rest, common) => rest.checks.listForRef({ ...common, ref: commit, check_name: name }),
-    );
-    return runs.find((run) => run.external_id === id);
-  };
+  const find = async (): Promise<Run | undefined> =>
+    (await listRuns(api, { ref: commit, check_name: name })).find((run) => run.external_id === id);
   if (await find()) return;
 
   const annotations = check.annotations.slice(0, MOST_ANNOTATIONS).map((annotation) => ({
@@ -69,4 +65,28 @@ export async function putCheck(api: Api, check: Check): Promise<void> {
       output: { title: shorten(title, 255), summary, annotations },
     });
   await api.create('create the check run', runSchema, create, find);
+}
+
+/** What one App's check runs of this name were about. Any other App could make a run that claims anything. */
+export async function subjectsChecked(
+  api: Api,
+  { commit, name, appId }: { commit: string; name: string; appId: number },
+): Promise<(number | string)[]> {
+  const runs = await listRuns(api, {
+    ref: commit,
+    check_name: name,
+    app_id: appId,
+    filter: 'all',
+    per_page: 100,
+  });
+  return runs.flatMap((run) => subjectOfRun(run.external_id) ?? []);
+}
+
+async function listRuns(
+  api: Api,
+  query: { ref: string; check_name: string; app_id?: number; filter?: 'all'; per_page?: number },
+): Promise<Run[]> {
+  const list: Send = (rest, common) => rest.checks.listForRef({ ...common, ...query });
+  return (await api.call('list the check runs', z.object({ check_runs: z.array(runSchema) }), list))
+    .check_runs;
 }

@@ -32,3 +32,9 @@ export function markerOf(kind: 'plan' | 'drift', watched: Watched): string {
   const scope = scopeOf(watched);
   return `<!-- fermata:${kind}${scope.length > 0 ? `:${digestOf(scope).slice(0, 12)}` : ''} -->`;
 }
+
+/** What a plan's check run was about, by its external id: the number of a request, or the commit of a merge group. */
+export function subjectOfRun(externalId: string | null | undefined): number | string | undefined {
+  const [, commit, number] = /^(?:([0-9a-f]{40})|([1-9]\d{0,9})):/.exec(externalId ?? '') ?? [];
+  return number === undefined ? commit : Number(number);
+}

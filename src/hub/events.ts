@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-import { planCheckName } from '../github/names.ts';
+import { planCheckName, subjectOfRun } from '../github/names.ts';
 import { commitHash, envelope, type Job, type JobOf } from './jobs.ts';
 import type { HubSettings } from './settings.ts';
 
@@ -34,6 +34,13 @@ const mergeGroupEvent = acted.extend({
 const checkRunEvent = acted.extend({
   check_run: z.object({ name: z.string(), external_id: z.string().nullish() }),
 });
+const checkSuiteEvent = acted.extend({
+  check_suite: z.object({
+    head_sha: commitHash,
+    app: z.object({ id: z.int() }),
+    pull_requests: z.array(z.object({ number: z.int().positive(), base: z.object({ ref: z.string() }) })),
+  }),
+});
 
 const MALFORMED: EventVerdict = { type: 'malformed' };
 const ignored = (why: string): EventVerdict => ({ type: 'ignored', why });
@@ -43,6 +50,7 @@ const READERS = new Map([
   ['pull_request', pullJob],
   ['merge_group', mergeGroupJob],
   ['check_run', rerunJob],
+  ['check_suite', recheckJob],
 ]);
 
 /** What a verified GitHub event asks for. */
@@ -99,14 +107,28 @@ function mergeGroupJob(payload: unknown, delivery: string, { branch }: Watched):
     : ignored(`it is not about the branch ${branch}`);
 }
 
-/** The Re-run button of a plan's check, whose external id begins with what was planned. */
+/** The Re-run button of a plan's check. */
 function rerunJob(payload: unknown, delivery: string, watched: Watched): EventVerdict {
   const event = checkRunEvent.safeParse(payload).data;
   if (!event) return MALFORMED;
-  const [, commit, number] =
-    /^(?:([0-9a-f]{40})|([1-9]\d{0,9})):/.exec(event.check_run.external_id ?? '') ?? [];
+  const subject = subjectOfRun(event.check_run.external_id);
   const isOwn = event.check_run.name === planCheckName({ repoPath: '', ...watched });
-  if (event.action !== 'rerequested' || !isOwn || (commit ?? number) === undefined)
+  if (event.action !== 'rerequested' || !isOwn || subject === undefined)
     return ignored('it is no request to plan again');
-  return planJob(commit ?? Number(number), delivery);
+  return planJob(subject, delivery);
+}
+
+/** "Re-run all checks". GitHub tells only the App whose checks they are. */
+function recheckJob(payload: unknown, delivery: string, { branch }: Watched): EventVerdict {
+  if (acted.safeParse(payload).data?.action !== 'rerequested')
+    return ignored('it is no request to plan again');
+  const suite = checkSuiteEvent.safeParse(payload).data?.check_suite;
+  if (!suite) return MALFORMED;
+  const { head_sha: commit, app, pull_requests: named } = suite;
+  const pulls = named.filter(({ base }) => base.ref === branch).map(({ number }) => number);
+  return {
+    type: 'job',
+    job: { ...envelope(delivery), type: 'recheck', commit, appId: app.id, pulls },
+    commit,
+  };
 }

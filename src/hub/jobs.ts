@@ -33,6 +33,14 @@ const jobSchema = z.discriminatedUnion('type', [
   }),
   /** The number of a pull request, or the commit of a merge group. */
   z.object({ ...common, type: z.literal('plan'), subject: z.union([z.int().positive(), commitHash]) }),
+  /** An App was asked to check a commit again. `pulls` are the requests that GitHub named with it. */
+  z.object({
+    ...common,
+    type: z.literal('recheck'),
+    commit: commitHash,
+    appId: z.int(),
+    pulls: z.array(z.int().positive()),
+  }),
   /** `overtaken` is a commit that was pushed, and was no longer the head when the hub looked. */
   z.object({ ...common, type: z.literal('report'), overtaken: commitHash.optional() }),
 ]);
@@ -61,6 +69,8 @@ export function groupOf(job: Job): string {
       return `cluster/${job.cluster}`;
     case 'plan':
       return `plan/${job.subject}`;
+    case 'recheck':
+      return `recheck/${job.commit}`;
     case 'report':
       return 'report';
   }

@@ -2,6 +2,7 @@ import type { Hub, Invocation } from './hub.ts';
 import type { Job } from './jobs.ts';
 import { runPassJob } from './pass-job.ts';
 import { runPlanJob } from './plan/plan-job.ts';
+import { runRecheckJob } from './plan/recheck-job.ts';
 import { runReportJob } from './report/report-job.ts';
 import { runRound } from './round-job.ts';
 
@@ -16,6 +17,8 @@ export async function handleJob(job: Job, hub: Hub, invocation: Invocation): Pro
       return runPassJob(job, hub, logged);
     case 'plan':
       return runPlanJob(job, hub, logged);
+    case 'recheck':
+      return runRecheckJob(job, hub, logged);
     case 'report':
       return runReportJob(job, hub, logged);
   }

@@ -26,6 +26,7 @@ type Route = [RegExp, (call: { id: string; body: any; query: URLSearchParams; lo
 
 export const USER = 'fleet-bot';
 export const APP_USER = 'fermata[bot]';
+export const APP_ID = 7;
 export const TOKEN = 'a-github-token';
 export const INSTALLATION_TOKEN = 'an-installation-token';
 
@@ -49,6 +50,14 @@ export class FakeGitHub {
   interfere: Interference | undefined;
   /** How long an installation token lasts, in milliseconds. */
   tokenLife = 3_600_000;
+  /** Of an installation token. */
+  permissions: object = {
+    contents: 'read',
+    pull_requests: 'write',
+    statuses: 'write',
+    issues: 'write',
+    checks: 'write',
+  };
   readonly repo: string;
   #appKey: KeyObject | undefined;
   #lastId = 0;
@@ -96,7 +105,10 @@ export class FakeGitHub {
       if (!this.#isAppJwt(credential)) return refuse(401, 'A JSON web token could not be decoded');
       if (short === 'GET installation') return Response.json({ id: 42, app_id: 7, app_slug: 'fermata' });
       const expiry = new Date(Date.now() + this.tokenLife).toISOString();
-      return Response.json({ token: INSTALLATION_TOKEN, expires_at: expiry }, { status: 201 });
+      return Response.json(
+        { token: INSTALLATION_TOKEN, expires_at: expiry, permissions: this.permissions },
+        { status: 201 },
+      );
     }
     const login = { [TOKEN]: USER, [INSTALLATION_TOKEN]: APP_USER }[credential];
     if (login === undefined) return refuse(401, 'Bad credentials');
@@ -155,9 +167,12 @@ export class FakeGitHub {
       /^GET commits\/(\w+)\/check-runs$/,
       ({ id, query }) => {
         const runs = this.checkRuns.filter(
-          (run) => run.head_sha === id && run.name === query.get('check_name'),
+          (run) =>
+            run.head_sha === id &&
+            run.name === query.get('check_name') &&
+            String(run.app.id) === (query.get('app_id') ?? String(run.app.id)),
         );
-        return Response.json({ check_runs: runs.slice(-1) });
+        return Response.json({ check_runs: query.get('filter') === 'all' ? runs : runs.slice(-1) });
       },
     ],
     [
@@ -165,7 +180,7 @@ export class FakeGitHub {
       ({ body }) =>
         Buffer.byteLength(body.output.summary) > 65_535 || body.output.annotations?.length > 50
           ? refuse(422, 'Output is too large')
-          : Response.json(this.#add(this.checkRuns, body), { status: 201 }),
+          : Response.json(this.#add(this.checkRuns, { ...body, app: { id: APP_ID } }), { status: 201 }),
     ],
   ];
 

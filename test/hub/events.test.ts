@@ -20,6 +20,7 @@ const rerun = (name: string, id: string, action = 'rerequested') => ({
   ...example('check_run', action),
   check_run: { name, external_id: id },
 });
+const suite = example('check_suite', 'rerequested');
 const PLAN = { type: 'plan', subject: 2 };
 
 test.each([
@@ -35,6 +36,13 @@ test.each([
     group,
     { type: 'plan', subject: group.merge_group.head_sha },
     `plan/${group.merge_group.head_sha}`,
+  ],
+  [
+    'a re-run of all checks',
+    'check_suite',
+    suite,
+    { type: 'recheck', commit: suite.check_suite.head_sha, appId: 29310, pulls: [] },
+    `recheck/${suite.check_suite.head_sha}`,
   ],
   ['a re-run', 'check_run', rerun('fermata/plan', '2:abc'), PLAN, 'plan/2'],
 ])('%s makes a job of identifiers', (_, event, payload, job, name) => {
@@ -66,6 +74,7 @@ test.each([
     { ...group, merge_group: { head_sha: NEW, base_ref: 'refs/heads/next' } },
     'not about the branch',
   ],
+  ['a check suite that has completed', 'check_suite', example('check_suite', 'completed'), 'no request'],
   ['our own new check run', 'check_run', rerun('fermata/plan', '2:abc', 'created'), 'no request'],
   ["another hub's re-run", 'check_run', rerun('fermata/plan (staging)', '2:abc'), 'no request'],
 ])('%s is ignored', (_, event, payload, why) => {

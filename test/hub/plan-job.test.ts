@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { example } from '../github/examples.ts';
-import { APP_USER } from '../github/fake-github.ts';
+import { APP_ID, APP_USER } from '../github/fake-github.ts';
 import { badGateway, failFirst } from '../github/intercept.ts';
 import { clusterFile, profileFile, release, smallFleet } from '../preview/sample-fleet.ts';
 import { createTestHub } from './test-hub.ts';
@@ -244,4 +244,25 @@ test('with no credentials, the hub asks GitHub nothing and queues no report', as
   for (const job of jobs.splice(0)) await run(job);
   expect([github.requests, jobs.map(({ type }) => type)]).toEqual([[], ['pass']]);
   expect(logs).toContain('not planned, since the hub has no GitHub credentials');
+});
+
+test.each([
+  ['a request that GitHub names', false],
+  ['a request from a fork, which GitHub does not name', true],
+])('"Re-run all checks" plans %s again, and believes no other App', async (_, fork) => {
+  const { github, propose, work, deliver } = await createTestHub(web('old'), { login: 'app' });
+  const head = await propose(web('new'), { fork });
+  await work();
+  // If this were believed, the commit would be planned as a merge group, which is trusted.
+  github.checkRuns.push({ head_sha: head, name: 'fermata/plan', external_id: `${head}:0`, app: { id: 99 } });
+
+  const event = example('check_suite', 'rerequested');
+  const pull_requests = fork ? [] : [{ number: 1, base: { ref: 'main' } }];
+  await deliver('check_suite', {
+    ...event,
+    check_suite: { ...event.check_suite, head_sha: head, app: { id: APP_ID }, pull_requests },
+  });
+  await work();
+
+  expect(github.checkRuns.map((run) => run.external_id.split(':')[0])).toEqual(['1', head, '1']);
 });
