@@ -1,14 +1,16 @@
-import { readdir } from 'node:fs/promises';
+import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 
 import { Allowance, under, type ChartFiles } from './chart-files.ts';
 import { crdsChartOf } from './crds-chart.ts';
 import { readArchive } from './read-archive.ts';
+import { chartLocation, type ChartLocation } from './remote/location.ts';
 
-// A cache entry holds the chart, as an archive or a folder, and its CRD-only copy if it needs one.
+// A cache entry holds the chart, as an archive or a folder, its CRD-only copy if it needs one, and where it was found.
 const ARCHIVE = 'chart.tgz';
 const FOLDER = 'chart';
 const CRDS = 'crds-only';
+const LOCATION = 'location.json';
 
 export interface PreparedChart {
   /** Absolute path of a folder or .tgz to give helm; complete, with all dependencies. */
@@ -19,12 +21,18 @@ export interface PreparedChart {
    * and cannot fail in a template.
    */
   readonly crdsPath: string | undefined;
+  /** Of a remote chart. */
+  readonly location: ChartLocation | undefined;
 }
 
 export async function entryOfArchive(archive: Uint8Array, subject: string): Promise<ChartFiles> {
   const allowance = new Allowance(subject);
   const files = await readArchive(archive, allowance);
   return new Map([[ARCHIVE, archive], ...(await crdsPart(files, allowance))]);
+}
+
+export function withLocation(entry: ChartFiles, location: ChartLocation): ChartFiles {
+  return new Map([...entry, [LOCATION, Buffer.from(JSON.stringify(location))]]);
 }
 
 export async function entryOfFolder(files: ChartFiles, subject: string): Promise<ChartFiles> {
@@ -41,6 +49,9 @@ export async function chartIn(entry: string): Promise<PreparedChart> {
   return {
     path: join(entry, parts.includes(ARCHIVE) ? ARCHIVE : FOLDER),
     crdsPath: parts.includes(CRDS) ? join(entry, CRDS) : undefined,
+    location: parts.includes(LOCATION)
+      ? chartLocation.parse(JSON.parse(await readFile(join(entry, LOCATION), 'utf8')))
+      : undefined,
   };
 }
 

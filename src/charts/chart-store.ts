@@ -16,7 +16,7 @@ import type { Redactor } from '../redactor.ts';
 import type { NamedSecrets } from '../secrets/named-secrets.ts';
 import { assembleChart, type NamedArchive } from './assemble-chart.ts';
 import { ChartCache } from './chart-cache.ts';
-import { chartIn, entryOfArchive, entryOfFolder, type PreparedChart } from './chart-entry.ts';
+import { chartIn, entryOfArchive, entryOfFolder, withLocation, type PreparedChart } from './chart-entry.ts';
 import { chartError } from './chart-error.ts';
 import { writeFiles, type ChartFiles } from './chart-files.ts';
 import { Logins } from './remote/access.ts';
@@ -36,11 +36,14 @@ export interface ChartStoreOptions {
   readonly timing?: Partial<Timing>;
 }
 
-export interface ChartRequest {
-  readonly content: Pick<ContentSource, 'chart'>;
+export interface DownloadRequest {
   readonly registries: readonly Registry[];
   readonly redactor: Redactor;
   readonly signal: AbortSignal;
+}
+
+export interface ChartRequest extends DownloadRequest {
+  readonly content: Pick<ContentSource, 'chart'>;
 }
 
 /** Turns a reference to a chart into something on disk that Helm can install. One store serves a whole fleet. */
@@ -59,11 +62,18 @@ export class ChartStore {
   }
 
   /** A cached chart needs no network, secret or content. An abort rejects with the signal's reason. */
-  async obtain(chart: ChartRef, request: ChartRequest): Promise<PreparedChart> {
-    const key = digestOf([chartIdentity(chart), request.registries]);
-    return this.#work
-      .run(key, request.signal, (signal) => this.#prepare(chart, { ...request, signal }))
-      .finally(() => this.#logins.teach(request.redactor));
+  obtain(chart: ChartRef, request: ChartRequest): Promise<PreparedChart> {
+    if (chart.type === 'remote') return this.download(chart, request);
+    return this.#prepare(chart, request, (signal) => this.#build(chart, { ...request, signal }));
+  }
+
+  /** The same, for a remote chart. */
+  download(chart: RemoteChart, request: DownloadRequest): Promise<PreparedChart> {
+    return this.#prepare(chart, request, async (signal) => {
+      const { archive, location } = await this.#downloader.download(chart, { ...request, signal });
+      const subject = `Chart ${chart.name} ${chart.version} from ${chart.repo}`;
+      return withLocation(await entryOfArchive(archive, subject), location);
+    });
   }
 
   /**
@@ -74,19 +84,21 @@ export class ChartStore {
     await this.#cache.trim(maxBytes, options.idle ?? false);
   }
 
-  async #prepare(chart: ChartRef, request: ChartRequest): Promise<PreparedChart> {
-    const identity = chartIdentity(chart);
-    const cached = await this.#onDisk(() => this.#cache.find(identity));
-    if (cached !== undefined) return chartIn(cached);
-    const files = await (chart.type === 'local'
-      ? this.#build(chart, request)
-      : this.#download(chart, request));
-    return chartIn(await this.#onDisk(() => this.#cache.store(identity, files)));
-  }
-
-  async #download(chart: RemoteChart, request: ChartRequest): Promise<ChartFiles> {
-    const archive = await this.#downloader.download(chart, request);
-    return entryOfArchive(archive, `Chart ${chart.name} ${chart.version} from ${chart.repo}`);
+  #prepare(
+    chart: ChartRef,
+    request: DownloadRequest,
+    make: (signal: AbortSignal) => Promise<ChartFiles>,
+  ): Promise<PreparedChart> {
+    // The number rises when an entry has to hold more, so that older ones are left to be trimmed.
+    const identity = `2 ${chartIdentity(chart)}`;
+    return this.#work
+      .run(digestOf([identity, request.registries]), request.signal, async (signal) => {
+        const cached = await this.#onDisk(() => this.#cache.find(identity));
+        if (cached !== undefined) return chartIn(cached);
+        const files = await make(signal);
+        return chartIn(await this.#onDisk(() => this.#cache.store(identity, files)));
+      })
+      .finally(() => this.#logins.teach(request.redactor));
   }
 
   async #build(chart: LocalChart, request: ChartRequest): Promise<ChartFiles> {

@@ -58,7 +58,10 @@ async function release(
   flux: FluxObjects,
   { helpers, helmRelease, clears }: OperationOf<'flux-release'>,
 ): Promise<void> {
-  for (const helper of helpers) await run.writer.apply(helper);
+  for (const helper of helpers) {
+    await run.writer.apply(helper);
+    if (helper.apiVersion === SOURCE_API) await run.writer.setSpec(helper);
+  }
   if (clears) await (clears === 'HelmRelease' ? detach(run, flux) : deleteChart(run));
   await replaceSpec(run, flux, helmRelease);
 

@@ -137,6 +137,13 @@ export const registry = z
     secret: field.secretName.optional().describe('A named secret with the login, and any private CA.'),
     ecr: flag(false, "Log in to Amazon ECR with the process's AWS credentials."),
     plainHttp: flag(false, 'Allow HTTP without TLS.'),
+    // It has no default, so that a set without it stays one that the first release's agent takes.
+    verifyDigests: z
+      .boolean()
+      .optional()
+      .describe(
+        "With false, a chart is taken even if its digest differs from the one in the repository's index.",
+      ),
   })
   .refine(({ secret, ecr }) => !(secret && ecr), 'has two logins. Keep either secret or ecr.');
 

@@ -6,6 +6,9 @@ import type { KubeClient } from '../kube/client.ts';
 export const HELM_API = 'helm.toolkit.fluxcd.io/v2';
 export const SOURCE_API = 'source.toolkit.fluxcd.io/v1';
 export const HELM_RELEASE = 'HelmRelease.helm.toolkit.fluxcd.io';
+export const SOURCE_KINDS = ['HelmRepository', 'OCIRepository', 'GitRepository'].map(
+  (kind) => `${kind}.source.toolkit.fluxcd.io`,
+);
 
 /** Whether the cluster's HelmRelease has a field, such as `upgrade.serverSideApply`. */
 export type Supports = (field: string) => boolean;

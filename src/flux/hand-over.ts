@@ -6,14 +6,13 @@ import type { WantedObject } from '../decide/observations.ts';
 import type { Operation } from '../decide/operations.ts';
 import { chartIdentity } from '../fleet/desired-set.ts';
 import type { AliasesOf } from '../fleet/object-ref.ts';
-import type { KubeObject } from '../fleet/objects.ts';
 import type { Rendering } from '../helm/renderer.ts';
-import { textAt, toJson } from '../json.ts';
+import { textAt } from '../json.ts';
 import { foldStringData, objectsOf } from '../plan/manifest.ts';
 import type { FluxObjects } from './flux-objects.ts';
 import { CHART, CHART_COMMIT, helmReleaseFor, newRequest } from './helm-release.ts';
 import { kustomizePatches } from './kustomize-patches.ts';
-import { helperMetadata, secretOf, sourceFor, type SourceContext } from './sources.ts';
+import { helperMetadata, sourceFor, valuesSecret, type SourceContext } from './sources.ts';
 
 export interface HandOver {
   readonly rendering: Rendering;
@@ -27,21 +26,29 @@ export interface HandOver {
 export async function handOverToFlux(
   flux: FluxObjects,
   context: SourceContext & { readonly aliasesOf: AliasesOf },
-  { rendering: { release, patches, values }, manifests, wanted, commit }: HandOver,
+  { rendering: { release, patches, values, chart: prepared }, manifests, wanted, commit }: HandOver,
 ): Promise<Operation> {
   const { fleet } = flux;
   const { id, name, namespace, chart } = release;
   const [old, supports] = await Promise.all([flux.read(id), flux.supports()]);
-  const isSameChart = annotationOf(old, CHART) === chartIdentity(chart);
+  const path =
+    chart.type === 'local' ? `./${posix.join((await context.origin())?.root ?? '', chart.path)}` : '';
+  // A local chart that has moved is not at its new path in the commit that it is pinned to.
+  const isSameChart =
+    annotationOf(old, CHART) === chartIdentity(chart) &&
+    (chart.type === 'remote' || textAt(old, 'spec', 'chart', 'spec', 'chart') === path);
   const chartCommit =
     chart.type === 'local' ? (isSameChart && annotationOf(old, CHART_COMMIT)) || commit : undefined;
-  const source = await sourceFor(chart, namespace, chartCommit, context);
+  const source = await sourceFor(
+    prepared.location ?? { type: 'git', path, commit: chartCommit },
+    namespace,
+    context,
+  );
 
-  // All values go in one new Secret: that keeps their order and their nulls, and no secret is in the spec.
-  const valuesSecret = `${name}-values-${randomUUID().slice(0, 8)}`;
-  const secret = secretOf(helperMetadata(fleet, namespace, valuesSecret), {
-    'values.yaml': `${toJson(values)}\n`,
-  });
+  const secret = valuesSecret(
+    helperMetadata(fleet, namespace, `${name}-values-${randomUUID().slice(0, 8)}`),
+    values,
+  );
   const amendments = wanted.map(({ given, object }) => ({
     before: foldStringData(given),
     after: foldStringData(object),
@@ -53,9 +60,9 @@ export async function handOverToFlux(
   const helmRelease = helmReleaseFor({
     release,
     fleet,
-    chartFields: source.fields,
+    chart: source,
     chartCommit,
-    valuesSecret,
+    valuesSecret: secret.metadata.name,
     supports,
     request: newRequest(),
     patches: kustomizePatches({ ...context, patches, amendments, rendered, namespace }),
@@ -66,7 +73,9 @@ export async function handOverToFlux(
   const wouldReinstall =
     running !== posix.basename(chart.name) && !supports('upgrade.chartNameChangeStrategy');
   // Otherwise only its HelmChart goes, so that the forced upgrade cannot find the old chart in a cache.
-  const clears = old && !isSameChart ? (wouldReinstall ? 'HelmRelease' : 'HelmChart') : undefined;
-  const helpers: KubeObject[] = [...source.objects, { ...secret, immutable: true }];
+  const isEdited = Boolean((await flux.editsOf(source.source))?.length);
+  const clears =
+    old && (!isSameChart || isEdited) ? (wouldReinstall ? 'HelmRelease' : 'HelmChart') : undefined;
+  const helpers = [...source.logins, source.source, secret];
   return { type: 'flux-release', helpers, helmRelease, clears, keys: wanted.map(({ key }) => key) };
 }

@@ -3,13 +3,16 @@ import { randomUUID } from 'node:crypto';
 import { FLEET } from '../decide/marks.ts';
 import { chartIdentity, type DesiredRelease } from '../fleet/desired-set.ts';
 import type { KubeObject } from '../fleet/objects.ts';
-import type { JsonObject } from '../json.ts';
+import { toJson, type JsonObject } from '../json.ts';
 import { HELM_API, type Supports } from './flux-api.ts';
+import { VALUES_KEY, type ChartSource } from './sources.ts';
 import { REQUESTED_AT } from './state.ts';
 
 export const CHART = 'fermata/chart';
 /** The commit that a local chart is pinned to. It moves only when the chart changes. */
 export const CHART_COMMIT = 'fermata/chart-commit';
+/** Its source as it was written, with which a sweep compares the live one. */
+export const SOURCE = 'fermata/source';
 /** Fermata asks for every run that it needs. A run of Flux's own would undo a rollback made by hand. */
 const INTERVAL = '24h';
 
@@ -20,7 +23,7 @@ export function newRequest(): string {
 export interface Blueprint {
   readonly release: DesiredRelease;
   readonly fleet: string;
-  readonly chartFields: JsonObject;
+  readonly chart: ChartSource;
   readonly chartCommit: string | undefined;
   readonly valuesSecret: string;
   readonly patches: JsonObject[];
@@ -56,6 +59,7 @@ export function helmReleaseFor(blueprint: Blueprint): KubeObject {
       annotations: {
         [CHART]: chartIdentity(release.chart),
         ...(blueprint.chartCommit && { [CHART_COMMIT]: blueprint.chartCommit }),
+        [SOURCE]: toJson(blueprint.chart.source),
         // Forced, because Flux sees no change in a chart whose version stays, nor in a second try.
         [REQUESTED_AT]: request,
         'reconcile.fluxcd.io/forceAt': request,
@@ -63,7 +67,7 @@ export function helmReleaseFor(blueprint: Blueprint): KubeObject {
       },
     },
     spec: {
-      ...blueprint.chartFields,
+      ...blueprint.chart.fields,
       // Changing any of these three uninstalls, so none is left to a default.
       releaseName: name,
       targetNamespace: namespace,
@@ -72,7 +76,7 @@ export function helmReleaseFor(blueprint: Blueprint): KubeObject {
       timeout: policy.timeout,
       maxHistory: 10,
       suspend: false,
-      valuesFrom: [{ kind: 'Secret', name: blueprint.valuesSecret, valuesKey: 'values.yaml' }],
+      valuesFrom: [{ kind: 'Secret', name: blueprint.valuesSecret, valuesKey: VALUES_KEY }],
       postRenderers: patches.length > 0 ? [{ kustomize: { patches } }] : undefined,
       driftDetection: { mode: 'disabled' },
       install: {

@@ -1,10 +1,9 @@
-import { posix } from 'node:path';
-
 import { registryFor } from '../charts/remote/access.ts';
+import type { ChartLocation } from '../charts/remote/location.ts';
 import { parseLogin, type Login } from '../charts/remote/login.ts';
 import { FLEET } from '../decide/marks.ts';
 import { FermataError } from '../errors.ts';
-import type { ChartRef, DesiredSet, LocalChart, RemoteChart } from '../fleet/desired-set.ts';
+import type { DesiredSet } from '../fleet/desired-set.ts';
 import type { KubeObject } from '../fleet/objects.ts';
 import type { Whereabouts } from '../git/repository.ts';
 import { digestOf, toJson, type JsonObject } from '../json.ts';
@@ -14,6 +13,7 @@ import { SOURCE_API } from './flux-api.ts';
 
 /** On every object that the engine makes beside a HelmRelease, so that it can find them again. */
 export const FOR_FLUX = 'fermata/for-flux';
+export const VALUES_KEY = 'values.yaml';
 /** All that a source names is pinned, so there is nothing to look for often. */
 const INTERVAL = '24h';
 
@@ -24,9 +24,17 @@ export interface SourceContext {
   readonly origin: () => Promise<Whereabouts | undefined>;
 }
 
+/** A local chart: its path from the top of the repository, and a commit that has it there. */
+export interface InGit {
+  readonly type: 'git';
+  readonly path: string;
+  readonly commit: string | undefined;
+}
+
+/** Releases of one namespace share a source and its logins. */
 export interface ChartSource {
-  /** Logins first. Releases of one namespace share them. */
-  readonly objects: readonly KubeObject[];
+  readonly source: KubeObject;
+  readonly logins: readonly KubeObject[];
   /** `chart` or `chartRef`, for the HelmRelease's spec. */
   readonly fields: JsonObject;
 }
@@ -35,7 +43,7 @@ export function helperMetadata(fleet: string, namespace: string, name: string): 
   return { name, namespace, labels: { [FLEET]: fleet, [FOR_FLUX]: 'true' } };
 }
 
-export function secretOf(
+function secretOf(
   metadata: KubeObject['metadata'],
   texts: Readonly<Record<string, string | undefined>>,
   type = 'Opaque',
@@ -46,22 +54,26 @@ export function secretOf(
   return { apiVersion: 'v1', kind: 'Secret', type, metadata, data: Object.fromEntries(entries) };
 }
 
+/** All values go in one Secret: that keeps their order and their nulls, and no secret is in the spec. */
+export function valuesSecret(metadata: KubeObject['metadata'], values: JsonObject): KubeObject {
+  return { ...secretOf(metadata, { [VALUES_KEY]: `${toJson(values)}\n` }), immutable: true };
+}
+
 /**
  * Where Flux finds a chart. A source is named after what it says and never changed, so that a new chart
- * reaches a release in the same write as its new values. `commit` is for a local chart.
+ * reaches a release in the same write as its new values.
  */
 export function sourceFor(
-  chart: ChartRef,
+  place: InGit | ChartLocation,
   namespace: string,
-  commit: string | undefined,
   context: SourceContext,
 ): Promise<ChartSource> {
   const maker = new SourceMaker(namespace, context);
-  return chart.type === 'local' ? maker.git(chart, commit) : maker.registry(chart);
+  return place.type === 'git' ? maker.git(place) : maker.remote(place);
 }
 
 class SourceMaker {
-  readonly #objects: KubeObject[] = [];
+  readonly #logins: KubeObject[] = [];
   readonly #namespace: string;
   readonly #context: SourceContext;
 
@@ -70,10 +82,9 @@ class SourceMaker {
     this.#context = context;
   }
 
-  async git({ path }: LocalChart, commit: string | undefined): Promise<ChartSource> {
+  async git({ path, commit }: InGit): Promise<ChartSource> {
     const { set, origin } = this.#context;
-    const found = await origin();
-    const url = set.flux?.gitUrl ?? found?.url;
+    const url = set.flux?.gitUrl ?? (await origin())?.url;
     if (url === undefined || commit === undefined) {
       throw new FermataError(
         'chart',
@@ -88,46 +99,47 @@ class SourceMaker {
     const secretRef =
       secret && this.#secret('git', secret, { username, password, bearerToken: token, 'ca.crt': ca });
     // Any `ignore` replaces Flux's own list, which would drop archives and pictures that a chart may hold.
-    const sourceRef = this.#source('GitRepository', { url, ref: { commit }, ignore: '.git/\n', secretRef });
-    return {
-      objects: this.#objects,
-      fields: { chart: { spec: { chart: `./${posix.join(found?.root ?? '', path)}`, sourceRef } } },
-    };
+    const spec = { url, ref: { commit }, ignore: '.git/\n', secretRef };
+    return this.#source('GitRepository', spec, (sourceRef) => ({
+      chart: { spec: { chart: path, sourceRef } },
+    }));
   }
 
-  async registry({ repo, name, version }: RemoteChart): Promise<ChartSource> {
-    const isOci = repo.startsWith('oci:');
-    const { secret, ecr, plainHttp } =
-      registryFor(isOci ? `${repo}/${name}` : repo, this.#context.set.registries) ?? {};
-    const { username, password, token, ca, cert, key } = await this.#login(secret, repo);
-    const { host } = new URL(repo);
+  async remote(location: ChartLocation): Promise<ChartSource> {
+    const url = location.type === 'registry' ? location.url : location.repo;
+    const { secret, ecr, plainHttp } = registryFor(url, this.#context.set.registries) ?? {};
+    const { username, password, token, identityToken, ca, cert, key } = await this.#login(secret, url);
+    const { host } = new URL(url);
     const purpose = `${secret ?? ''} ${host}`;
     const certSecretRef =
       (ca ?? cert) && this.#secret('tls', purpose, { 'ca.crt': ca, 'tls.crt': cert, 'tls.key': key });
-    if (!isOci) {
+    if (location.type === 'repository') {
       if (token !== undefined) {
-        throw new FermataError('chart', `Flux cannot log in to ${repo} with a token`, {
+        throw new FermataError('chart', `Flux cannot log in to ${url} with a token`, {
           hint: 'Give its secret a username and password.',
         });
       }
+      const { name: chart, version } = location;
       const secretRef = password && this.#secret('basic', purpose, { username, password });
-      const sourceRef = this.#source('HelmRepository', { url: repo, secretRef, certSecretRef }, '10m');
-      return { objects: this.#objects, fields: { chart: { spec: { chart: name, version, sourceRef } } } };
+      const fields = (sourceRef: JsonObject): JsonObject => ({
+        chart: { spec: { chart, version, sourceRef } },
+      });
+      return this.#source('HelmRepository', { url, secretRef, certSecretRef }, fields, '10m');
     }
-    const docker = {
-      '.dockerconfigjson': toJson({ auths: { [host]: { username, password, registrytoken: token } } }),
-    };
-    const chartRef = this.#source('OCIRepository', {
-      url: `${repo}/${name}`,
-      ref: { tag: version.replace('+', '_') },
-      layerSelector: { mediaType: 'application/vnd.cncf.helm.chart.content.v1.tar+gzip', operation: 'copy' },
+    const login = { username, password, registrytoken: token, identitytoken: identityToken };
+    const docker = { '.dockerconfigjson': toJson({ auths: { [host]: login } }) };
+    const spec = {
+      url,
+      ref: location.ref,
+      layerSelector: { mediaType: location.layerType, operation: 'copy' },
       secretRef:
-        (password ?? token) && this.#secret('oci', purpose, docker, 'kubernetes.io/dockerconfigjson'),
+        (password ?? token ?? identityToken) &&
+        this.#secret('oci', purpose, docker, 'kubernetes.io/dockerconfigjson'),
       certSecretRef,
       insecure: plainHttp || undefined,
       provider: ecr ? 'aws' : undefined,
-    });
-    return { objects: this.#objects, fields: { chartRef } };
+    };
+    return this.#source('OCIRepository', spec, (chartRef) => ({ chartRef }));
   }
 
   async #login(secret: string | undefined, url: string): Promise<Login> {
@@ -135,7 +147,7 @@ class SourceMaker {
       secret === undefined
         ? {}
         : parseLogin(await this.#context.secrets.read(secret), secret, new URL(url).host);
-    this.#context.redactor.learn([login.password, login.token, login.key]);
+    this.#context.redactor.learn([login.password, login.token, login.identityToken, login.key]);
     return login;
   }
 
@@ -147,14 +159,22 @@ class SourceMaker {
     type?: string,
   ): JsonObject {
     const metadata = this.#metadata(form, purpose);
-    this.#objects.push(secretOf(metadata, texts, type));
+    this.#logins.push(secretOf(metadata, texts, type));
     return { name: metadata.name };
   }
 
-  #source(kind: string, spec: JsonObject, interval = INTERVAL): JsonObject {
+  #source(
+    kind: string,
+    spec: JsonObject,
+    fieldsFor: (reference: JsonObject) => JsonObject,
+    interval = INTERVAL,
+  ): ChartSource {
     const metadata = this.#metadata('source', [kind, spec]);
-    this.#objects.push({ apiVersion: SOURCE_API, kind, metadata, spec: { ...spec, interval } });
-    return { kind, name: metadata.name };
+    return {
+      source: { apiVersion: SOURCE_API, kind, metadata, spec: { ...spec, interval } },
+      logins: this.#logins,
+      fields: fieldsFor({ kind, name: metadata.name }),
+    };
   }
 
   #metadata(form: string, identity: unknown): KubeObject['metadata'] {

@@ -2,13 +2,10 @@ import { FLEET } from '../decide/marks.ts';
 import type { KubeObject } from '../fleet/objects.ts';
 import { objectsAt, textAt } from '../json.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { HELM_RELEASE } from './flux-api.ts';
+import { HELM_RELEASE, SOURCE_KINDS } from './flux-api.ts';
 import { FOR_FLUX } from './sources.ts';
 
-const HELPERS = [
-  ...['HelmRepository', 'OCIRepository', 'GitRepository'].map((kind) => `${kind}.source.toolkit.fluxcd.io`),
-  'Secret',
-];
+const HELPERS = [...SOURCE_KINDS, 'Secret'];
 
 /** The sources, logins and values that no HelmRelease refers to, whoever's that may be. */
 export async function unusedHelpers(kube: KubeClient, fleet: string): Promise<KubeObject[]> {
@@ -28,7 +25,8 @@ export function unused(releases: readonly KubeObject[], helpers: readonly KubeOb
   return helpers.filter((helper) => !used.has(nameOf(helper)));
 }
 
-function referencesOf({ spec, metadata }: KubeObject): string[] {
+/** What a HelmRelease or a source names, each as `NAMESPACE/NAME`. */
+export function referencesOf({ spec, metadata }: KubeObject): string[] {
   const paths = [['chartRef'], ['chart', 'spec', 'sourceRef'], ['secretRef'], ['certSecretRef']];
   const references = [
     ...paths.map((path) => [textAt(spec, ...path, 'namespace'), textAt(spec, ...path, 'name')]),

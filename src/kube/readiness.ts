@@ -16,6 +16,7 @@ const waiting = (reason: string): Readiness => ({ state: 'waiting', reason });
 /** Whether an object is ready for its current generation. A verdict left from an earlier one does not count. */
 export function readinessOf(object: KubeObject, ofCustom = readinessInConfig): Readiness {
   if (object.metadata.deletionTimestamp) return waiting('it is being deleted');
+  if (isLeftAloneByFlux(object)) return READY;
   if (isStale(valueAt(object, 'status'), object)) return waiting('its controller has not seen the change');
   return isBuiltIn(idOf(object)) ? (RULES[kindOf(object)]?.(object) ?? READY) : ofCustom(object);
 }
@@ -29,6 +30,14 @@ export function describeCondition(condition: JsonObject): string {
     textAt(condition, key),
   );
   return [`${type ?? ''} is ${status ?? ''}`, reason, message && quoted(message)].filter(Boolean).join(': ');
+}
+
+/** No controller ever reports on these, though their CRDs promise a verdict and default to a stale status. */
+function isLeftAloneByFlux(object: KubeObject): boolean {
+  const kind = kindOf(object);
+  if (kind === 'HelmRepository.source.toolkit.fluxcd.io' && textAt(object, 'spec', 'type') === 'oci')
+    return true;
+  return kind.endsWith('.toolkit.fluxcd.io') && valueAt(object, 'spec', 'suspend') === true;
 }
 
 function isStale(report: unknown, object: KubeObject): boolean {

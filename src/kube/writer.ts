@@ -53,10 +53,15 @@ export class KubeWriter {
     object: KubeObject,
     patch: Json,
     options: WriteOptions = {},
-    type: 'merge' | 'strategic-merge' = 'merge',
+    type: 'merge' | 'strategic-merge' | 'json' = 'merge',
   ): Promise<KubeObject> {
     const request = this.#request('PATCH', await this.#kube.pathFor(object), patch, options);
     return this.#kube.objectAt({ ...request, contentType: `application/${type}-patch+json` });
+  }
+
+  /** Unlike an apply, this also takes out the fields that others have added. */
+  setSpec(object: KubeObject): Promise<KubeObject> {
+    return this.patch(object, [{ op: 'replace', path: '/spec', value: object.spec }], {}, 'json');
   }
 
   /** Deletes the very object that was read, never a later one of its name. It is no error if that is gone. */

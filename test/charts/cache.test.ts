@@ -25,10 +25,10 @@ describe('the cache', () => {
     expect((await stat(join(cacheDir, 'charts/v1'))).mode & 0o777).toBe(0o700);
   });
 
-  it('keeps one copy of an archive that has two addresses', async () => {
+  it('keeps one copy of a chart whose version has two spellings', async () => {
     const server = await serve(appRepository());
-    const { obtain, obtainLocal } = storeFor(server);
-    expect(await obtain(remote(server.url))).toEqual(await obtainLocal({ archive: APP }));
+    const { obtain } = storeFor(server);
+    expect(await obtain(remote(server.url))).toEqual(await obtain(remote(server.url, 'app', 'v1.0')));
   });
 
   it('lets several stores fill one entry at once', async () => {

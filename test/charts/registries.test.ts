@@ -50,6 +50,17 @@ describe('a bearer challenge', () => {
     expect(await pull(registry, { login: ACCOUNT })).toEqual(APP);
   });
 
+  it.each([
+    ['is posted to a realm named over HTTPS', true, 'POST'],
+    ['is kept from a realm named over HTTP', false, 'GET'],
+  ])('is met with an identity token, which %s', async (_case, tls, method) => {
+    const realm = await serve({ '/token': '{"access_token": "granted"}' }, tls);
+    await pull(await registryWith(bearerRoutes(`${realm.url}/token`), tls), {
+      login: { identityToken: 'canary' },
+    });
+    expect(realm.requests).toEqual([{ method, path: '/token', authorization: undefined }]);
+  });
+
   it('is not needed with a token', async () => {
     expect(await pull(await registryWith(bearerRoutes('/none')), { login: { token: 'granted' } })).toEqual(
       APP,
@@ -106,6 +117,7 @@ describe('an OCI registry', () => {
   it.each([
     ['a wrong digest', { [BLOB]: 'other' }, 'but was published with sha256:'],
     ['an image', { [MANIFEST]: manifestOf('application/vnd.oci.image.layer.v1.tar') }, 'is not a Helm chart'],
+    ['an index of nothing', { [MANIFEST]: '{"manifests": []}' }, 'is not a Helm chart'],
     ['a web page', { [MANIFEST]: '<html>' }, 'did not answer with a manifest'],
   ])('explains %s', async (_case, routes, reason) => {
     expect(await refusal(pull(await registryWith(routes)))).toMatch(reason);

@@ -17,13 +17,18 @@ const claim = having('v1 PersistentVolumeClaim');
 const crd = having('apiextensions.k8s.io/v1 CustomResourceDefinition');
 const custom = having('example.com/v1 Database');
 const externalSecret = having('external-secrets.io/v1 ExternalSecret');
+const helmRepository = having('source.toolkit.fluxcd.io/v1 HelmRepository');
 
 const is = (type: string, status = 'True', more = {}) => ({ conditions: [{ type, status, ...more }] });
 const SEEN = { observedGeneration: 2 };
+const UNSEEN = { observedGeneration: -1 };
 const ROLLED_OUT = { ...SEEN, replicas: 2, updatedReplicas: 2, availableReplicas: 2, readyReplicas: 2 };
 const HALF = { ...ROLLED_OUT, updatedReplicas: 1 };
 
 it.each<[string, KubeObject, string, string?]>([
+  ['a HelmRepository is of type oci', helmRepository(UNSEEN, { type: 'oci' }), 'ready'],
+  ["one of Flux's objects is suspended", helmRepository(UNSEEN, { suspend: true }), 'ready'],
+  ['any other HelmRepository has not been seen', helmRepository(UNSEEN, {}), 'waiting', 'has not seen'],
   ['a ConfigMap exists', objectOf('v1 ConfigMap'), 'ready'],
   [
     'it is being deleted',

@@ -50,7 +50,7 @@ export class Logins {
   /** Teaches all logins in use, because a download that a caller shares may have read them for another. */
   teach(redactor: Redactor): void {
     for (const login of this.#latest.values()) {
-      redactor.learn([login.password, login.token, login.key, basicText(login)]);
+      redactor.learn([login.password, login.token, login.identityToken, login.key, basicText(login)]);
     }
   }
 

@@ -9,6 +9,7 @@ import { registryFor, type Access, type Logins } from './access.ts';
 import { follow, HttpClient } from './http-client.ts';
 import { bodyOf, wrongDigest } from './http-errors.ts';
 import { Indexes, indexUrl } from './indexes.ts';
+import type { Found } from './location.ts';
 import { authorizationOf } from './login.ts';
 import { ociAddress, pullOci, type Pulled } from './pull-oci.ts';
 import type { Listing } from './repository-index.ts';
@@ -36,7 +37,7 @@ export class Downloader {
   }
 
   /** The archive, checked against the digest that it was published with. */
-  async download(chart: RemoteChart, { registries, signal }: Download): Promise<Buffer> {
+  async download(chart: RemoteChart, { registries, signal }: Download): Promise<Found> {
     const { deadlineMs } = this.#timing;
     const deadline = new AbortController();
     const timer = setTimeout(() => {
@@ -45,10 +46,10 @@ export class Downloader {
     }, deadlineMs);
     const download = { registries, signal: AbortSignal.any([signal, deadline.signal]) };
     try {
-      const archive = chart.repo.startsWith('oci:')
-        ? this.#fromRegistry(chart, download).then((pulled) => pulled.archive)
+      const found = chart.repo.startsWith('oci:')
+        ? this.#fromRegistry(chart, download)
         : this.#fromRepository(chart, download);
-      return await unlessAborted(archive, download.signal);
+      return await unlessAborted(found, download.signal);
     } finally {
       clearTimeout(timer);
     }
@@ -58,7 +59,7 @@ export class Downloader {
     return pullOci(chart, await this.#logins.accessTo(ociAddress(chart), registries), this.#http, signal);
   }
 
-  async #fromRepository(chart: RemoteChart, download: Download): Promise<Buffer> {
+  async #fromRepository(chart: RemoteChart, download: Download): Promise<Found> {
     const access = await this.#logins.accessTo(chart.repo, download.registries);
     const listing = await this.#indexes.find(chart, access, download.signal);
     try {
@@ -69,7 +70,7 @@ export class Downloader {
     }
   }
 
-  async #fromListing(chart: RemoteChart, listing: Listing, own: Access, download: Download): Promise<Buffer> {
+  async #fromListing(chart: RemoteChart, listing: Listing, own: Access, download: Download): Promise<Found> {
     const [reference] = listing.urls;
     if (reference === undefined) {
       throw chartError(
@@ -77,11 +78,18 @@ export class Downloader {
         'Have it published again, or use another version.',
       );
     }
+    const verify = (archive: Buffer, url: URL): void => {
+      const { digest } = listing;
+      if (digest === undefined || own.registry?.verifyDigests === false || digest === sha256(archive)) return;
+      const fix = `Have it published again. To take it as it is, as Helm does, set verifyDigests: false in a registries entry for ${chart.repo}.`;
+      throw wrongDigest(url, digest, sha256(archive), fix);
+    };
     // An index may point into a registry. Its digest is then the archive's or the manifest's.
     const [, repo, name, version = listing.version] = OCI_REFERENCE.exec(reference) ?? [];
     if (repo !== undefined && name !== undefined && URL.canParse(reference)) {
-      const { archive, manifest } = await this.#fromRegistry({ ...chart, repo, name, version }, download);
-      return listing.digest === sha256(manifest) ? archive : verified(archive, listing, new URL(reference));
+      const pulled = await this.#fromRegistry({ ...chart, repo, name, version }, download);
+      if (listing.digest !== sha256(pulled.manifest)) verify(pulled.archive, new URL(reference));
+      return pulled;
     }
 
     const url = follow(indexUrl(chart.repo), reference);
@@ -95,11 +103,11 @@ export class Downloader {
       signal: download.signal,
     });
     const hint = 'The index lists a file that is gone. Have it published again, or use another version.';
-    return verified(bodyOf(answer, access, hint), listing, url);
+    const archive = bodyOf(answer, access, hint);
+    verify(archive, url);
+    return {
+      archive,
+      location: { type: 'repository', repo: chart.repo, name: chart.name, version: listing.version },
+    };
   }
-}
-
-function verified(archive: Buffer, { digest }: Listing, url: URL): Buffer {
-  if (digest === undefined || digest === sha256(archive)) return archive;
-  throw wrongDigest(url, digest, sha256(archive));
 }

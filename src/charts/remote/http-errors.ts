@@ -45,7 +45,7 @@ export function bodyOf(answer: Answer, access: Access, ifMissing: string): Buffe
 }
 
 function loginHint(url: URL, { origin, registry, login }: Access): string {
-  if (authorizationOf(login) === undefined) {
+  if ((authorizationOf(login) ?? login.identityToken) === undefined) {
     return "Check the chart's name. If it is private, add its address to registries in fermata.yaml, with a secret that holds the login.";
   }
   if (url.origin !== origin) return `The login for ${origin} is not sent to another host.`;
@@ -53,9 +53,9 @@ function loginHint(url: URL, { origin, registry, login }: Access): string {
   return `Check that ${source} is valid and may read this chart.`;
 }
 
-export function wrongDigest(url: URL, expected: string, actual: string): FermataError {
+export function wrongDigest(url: URL, expected: string, actual: string, fix: string): FermataError {
   return chartError(
     `${shown(url)} has the digest ${actual}, but was published with ${expected}`,
-    'The file was replaced or damaged. Have it published again, or use another version.',
+    `The file was replaced or damaged. ${fix}`,
   );
 }

@@ -14,16 +14,27 @@ const token = z
   .optional();
 const pem = z.string().includes('-----BEGIN ').optional();
 
-const login = z.strictObject({ username: text, password: text, token, ca: pem, cert: pem, key: pem });
+const login = z.strictObject({
+  username: text,
+  password: text,
+  token,
+  identityToken: token,
+  ca: pem,
+  cert: pem,
+  key: pem,
+});
 const dockerConfig = z.object({
-  auths: z.record(z.string(), z.object({ auth: text, username: text, password: text, registrytoken: text })),
+  auths: z.record(
+    z.string(),
+    z.object({ auth: text, username: text, password: text, registrytoken: text, identitytoken: text }),
+  ),
 });
 
 export type Login = z.output<typeof login>;
 
 const USER_AND_PASSWORD = /^([^\s:{"]+):(\S.*)$/;
 const FORMS =
-  'Store JSON or YAML with any of username, password, token, and the PEM texts ca, cert and key; ' +
+  'Store JSON or YAML with any of username, password, token, identityToken, and the PEM texts ca, cert and key; ' +
   'or one line, username:password; or a Docker config.json.';
 
 /** Reads a named secret. No error quotes any of it, not even a field's name, or keeps a cause that might. */
@@ -86,12 +97,16 @@ function dockerLogin({ auths }: z.output<typeof dockerConfig>, host: string): Lo
       .toLowerCase()
       .replace(/^\w+:\/\/|\/.*$/g, '')
       .replace(/^(index|registry-1)\.docker\.io$/, 'docker.io');
-  const { auth, username, password, registrytoken } =
+  const { auth, username, password, registrytoken, identitytoken } =
     Object.entries(auths).find(([address]) => hostOf(address) === hostOf(host))?.[1] ?? {};
   if (registrytoken) return { token: registrytoken };
-  if (password) return { username, password };
   const [, user, rest] = /^([^:]*):(.+)$/s.exec(Buffer.from(auth ?? '', 'base64').toString()) ?? [];
-  return rest === undefined ? undefined : { username: user, password: rest };
+  const basic = password
+    ? { username, password }
+    : rest === undefined
+      ? undefined
+      : { username: user, password: rest };
+  return identitytoken ? { ...basic, identityToken: identitytoken } : basic;
 }
 
 function hasUsableKey({ cert, key }: Login): boolean {

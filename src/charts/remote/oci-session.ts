@@ -53,11 +53,29 @@ export class OciSession {
     if (realm === undefined) return authorization;
 
     const url = follow(challenge.url, realm);
-    if (service !== undefined) url.searchParams.set('service', service);
-    url.searchParams.set('scope', `repository:${this.#repository}:pull`);
+    const asked = { ...(service && { service }), scope: `repository:${this.#repository}:pull` };
+    const { identityToken } = this.access.login;
+    // An identity token is an OAuth refresh token, which is posted.
+    const form =
+      identityToken === undefined
+        ? undefined
+        : new URLSearchParams({
+            grant_type: 'refresh_token',
+            refresh_token: identityToken,
+            client_id: 'fermata',
+            ...asked,
+          });
+    if (!form) for (const [name, value] of Object.entries(asked)) url.searchParams.set(name, value);
     // Docker Hub and GitLab issue tokens on another host. Only a challenge that came over TLS can name one.
     const access = challenge.url.protocol === 'https:' ? { ...this.access, origin: url.origin } : this.access;
-    const request = { url, access, authorization, maxBytes: DOCUMENT_BYTES, signal: this.#signal };
+    const request = {
+      url,
+      access,
+      form,
+      authorization: form ? undefined : authorization,
+      maxBytes: DOCUMENT_BYTES,
+      signal: this.#signal,
+    };
     const answer = await this.#http.get(request);
     return `Bearer ${documentOf(answer, access, grant, 'a token')}`;
   }

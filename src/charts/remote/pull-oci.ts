@@ -9,21 +9,31 @@ import { chartError } from '../chart-error.ts';
 import type { Access } from './access.ts';
 import { follow, type HttpClient } from './http-client.ts';
 import { bodyOf, wrongDigest } from './http-errors.ts';
+import type { Found } from './location.ts';
 import { documentOf, OciSession } from './oci-session.ts';
 import { matchVersion, missingVersion } from './versions.ts';
 
-const MANIFEST_TYPES =
-  'application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json';
+const MANIFEST_TYPES = [
+  'application/vnd.oci.image.manifest.v1+json',
+  'application/vnd.oci.image.index.v1+json',
+  'application/vnd.docker.distribution.manifest.v2+json',
+  'application/vnd.docker.distribution.manifest.list.v2+json',
+].join(', ');
 /** The second is what Helm pushed before 3.7. */
 const CHART_LAYER_TYPES = ['application/vnd.cncf.helm.chart.content.v1.tar+gzip', 'application/tar+gzip'];
 const MOST_TAG_PAGES = 100;
+const MOST_MANIFESTS = 100;
 
-const layer = z.object({ mediaType: z.string(), digest: z.string().regex(/^sha(256|512):[0-9a-f]+$/) });
-const manifest = z.object({ layers: z.array(layer).default([]) });
+const descriptors = z
+  .array(z.object({ mediaType: z.string(), digest: z.string().regex(/^sha(256|512):[0-9a-f]+$/) }))
+  .nullish()
+  .transform((items) => items ?? []);
+/** An image has layers, and an index has manifests. */
+const manifest = z.object({ layers: descriptors, manifests: descriptors });
 const tagList = z.object({ tags: z.array(z.string()).nullish() });
 
-export interface Pulled {
-  readonly archive: Buffer;
+export interface Pulled extends Found {
+  /** What the tag points to. */
   readonly manifest: Buffer;
 }
 
@@ -38,37 +48,68 @@ export async function pullOci(
   signal: AbortSignal,
 ): Promise<Pulled> {
   const session = new OciSession(http, access, new URL(ociAddress(chart)).pathname.slice(1), signal);
-  const found = await findManifest(chart, session);
-  const { layers } = documentOf(found, access, manifest, 'a manifest');
-  const digest = layers.find(({ mediaType }) => CHART_LAYER_TYPES.includes(mediaType))?.digest;
-  if (digest === undefined) {
+  const { tag, answer } = await findTag(chart, session);
+  const found = await findChartLayer(answer, session);
+  if (!found) {
     throw chartError(
       `${ociAddress(chart)}:${chart.version} is not a Helm chart`,
       'It may be a container image of the same name. Use the address that helm push printed.',
     );
   }
-
-  const url = session.urlOf(`blobs/${digest}`);
-  const archive = bodyOf(await session.get(url, '*/*', LIMITS.archiveBytes), access, 'Push the chart again.');
-  const algorithm = digest.slice(0, digest.indexOf(':'));
-  const actual = `${algorithm}:${createHash(algorithm).update(archive).digest('hex')}`;
-  if (actual !== digest) throw wrongDigest(url, digest, actual);
-  return { archive, manifest: found.body };
+  const { layer, within } = found;
+  const blob = await session.get(session.urlOf(`blobs/${layer.digest}`), '*/*', LIMITS.archiveBytes);
+  const ref = within === undefined ? { tag } : { digest: within };
+  return {
+    archive: verified(blob, layer.digest, access),
+    location: { type: 'registry', url: ociAddress(chart), ref, layerType: layer.mediaType },
+    manifest: answer.body,
+  };
 }
 
 /** A tag cannot hold `+`, so Helm writes `_`. */
-async function findManifest(chart: RemoteChart, session: OciSession): Promise<Answer> {
-  const get = (version: string): Promise<Answer> =>
-    session.get(
-      session.urlOf(`manifests/${encodeURIComponent(version.replaceAll('+', '_'))}`),
-      MANIFEST_TYPES,
-    );
+async function findTag(chart: RemoteChart, session: OciSession): Promise<{ tag: string; answer: Answer }> {
+  const get = async (version: string): ReturnType<typeof findTag> => {
+    const tag = version.replaceAll('+', '_');
+    return {
+      tag,
+      answer: await session.get(session.urlOf(`manifests/${encodeURIComponent(tag)}`), MANIFEST_TYPES),
+    };
+  };
   const exact = await get(chart.version);
-  if (exact.status !== 404) return exact;
+  if (exact.answer.status !== 404) return exact;
   const versions = (await listTags(session)).map((tag) => tag.replaceAll('_', '+'));
   const match = matchVersion(chart.version, versions);
   if (match === undefined) throw missingVersion(chart, versions);
   return get(match);
+}
+
+/** An index may list a chart beside images or signatures. `within` is then the digest of the chart's manifest. */
+async function findChartLayer(
+  tagged: Answer,
+  session: OciSession,
+): Promise<{ layer: z.output<typeof descriptors>[number]; within: string | undefined } | undefined> {
+  const { access } = session;
+  const listed: string[] = [];
+  let [answer, within]: [Answer, string?] = [tagged];
+  for (let read = 0; read < MOST_MANIFESTS; read++) {
+    const { layers, manifests } = documentOf(answer, access, manifest, 'a manifest');
+    const layer = layers.find(({ mediaType }) => CHART_LAYER_TYPES.includes(mediaType));
+    if (layer) return { layer, within };
+    listed.push(...manifests.slice(0, MOST_MANIFESTS).map(({ digest }) => digest));
+    if ((within = listed.shift()) === undefined) break;
+    answer = await session.get(session.urlOf(`manifests/${within}`), MANIFEST_TYPES);
+    verified(answer, within, access);
+  }
+  return undefined;
+}
+
+function verified(answer: Answer, digest: string, access: Access): Buffer {
+  const body = bodyOf(answer, access, 'Push the chart again.');
+  const algorithm = digest.slice(0, digest.indexOf(':'));
+  const actual = `${algorithm}:${createHash(algorithm).update(body).digest('hex')}`;
+  if (actual !== digest)
+    throw wrongDigest(answer.url, digest, actual, 'Push the chart again, or use another version.');
+  return body;
 }
 
 /** Some logins may pull but not list. They get no tags. */

@@ -25,7 +25,6 @@ export interface Publishing {
   readonly log: Logger;
 }
 
-const USES_LIMITS = 'the Fleet sets maxPrunes or maxFleetUninstalls';
 const WOULD_DELETE = 'it would delete what the guards hold or keep';
 
 /** Publishes one commit to the pull clusters. Content that has a bundle already is not even read. */
@@ -69,7 +68,7 @@ export class Publisher {
       await record.update(() => ({ version: 1, tokenSha256, index, fallback, retired }));
     }
     if (index?.version !== 2) return undefined;
-    return usesLimits(index.set) ? USES_LIMITS : WOULD_DELETE;
+    return newSettingIn(index.set) ?? WOULD_DELETE;
   }
 
   /** Nothing if the old index can stay. */
@@ -99,19 +98,19 @@ export class Publisher {
     const lineage = new GitLineage(past, cluster, listing);
     const unchangedUpTo = lastDigest === old?.set.digest ? continued : undefined;
     const verdicts: NonNullable<Index['verdicts']> = {};
-    let needsGuards = usesLimits(desired.set);
+    let needsNewAgent = newSettingIn(desired.set) !== undefined;
     for (const mark of marks.values()) {
       try {
         const judged = await verdictsOn(mark, { lineage, listing, set: desired.set, old, unchangedUpTo });
         verdicts[mark.commit] = judged.verdicts;
-        needsGuards ||= judged.needsGuards;
+        needsNewAgent ||= judged.needsGuards;
       } catch (error) {
         if (!hasCode(error, 'git')) throw error;
         log.warn({ cluster: cluster.name }, `its removals get no verdict yet: ${explain(error)}`);
-        needsGuards = true;
+        needsNewAgent = true;
       }
     }
-    const version = needsGuards ? 2 : 1;
+    const version = needsNewAgent ? 2 : 1;
     const isKnown = ({ commit }: Mark): boolean =>
       commit === old?.commit || sameJson(verdicts[commit], old?.verdicts?.[commit]);
     if (isSame && version === old?.version && reported.every(isKnown)) return undefined;
@@ -156,6 +155,11 @@ export class Publisher {
   }
 }
 
-function usesLimits({ maxPrunes, maxFleetUninstalls }: DesiredSet): boolean {
-  return (maxPrunes ?? maxFleetUninstalls) !== undefined;
+/** What the set uses that the first release's agent would drop or refuse. */
+function newSettingIn({ maxPrunes, maxFleetUninstalls, registries }: DesiredSet): string | undefined {
+  if ((maxPrunes ?? maxFleetUninstalls) !== undefined)
+    return 'the Fleet sets maxPrunes or maxFleetUninstalls';
+  return registries.some(({ verifyDigests }) => verifyDigests !== undefined)
+    ? 'the Fleet sets verifyDigests'
+    : undefined;
 }

@@ -126,12 +126,15 @@ async function converge(pass: Pass, visit: Visit): Promise<Outcome> {
   if (step.type === 'deploy') {
     if (obstacle) return heldBy(obstacle);
     await makeWay(pass, visit);
+    const found = outcome?.drift;
     outcome = await pass.slot(async () => {
       pass.waits.assertTimeLeft();
       // The pass may have begun minutes ago.
       const fresh = await catchUp(pass, id, entry);
       return act(decide(fresh), fresh);
     });
+    const repaired = outcome.state === 'ready' && pass.effects.areReal;
+    if (found) outcome = { ...outcome, drift: found.map((drift) => ({ ...drift, repaired })) };
   }
   outcome ??= await act(step, history);
 

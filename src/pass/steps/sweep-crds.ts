@@ -10,7 +10,7 @@ import type { Pass } from '../context.ts';
 import type { ReleaseInputs } from '../inputs/inputs.ts';
 import { outcomeOfError } from './outcomes.ts';
 
-interface Sweeping {
+export interface Sweeping {
   readonly load: () => Promise<ReleaseInputs>;
   readonly mayRepair: () => Promise<boolean>;
   readonly isIgnored: (key: string) => boolean;

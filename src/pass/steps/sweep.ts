@@ -21,8 +21,9 @@ import type { ReleaseInputs } from '../inputs/inputs.ts';
 import { readRecord, suspensionOf } from './catch-up.ts';
 import { subjectOf, writerOf } from './subject.ts';
 import { sweepCrds } from './sweep-crds.ts';
+import { sweepFluxHelpers } from './sweep-flux.ts';
 
-/** Compares a release's stored manifest with the cluster. Nothing if the release turns out to need an upgrade. */
+/** Compares a release's stored manifest with the cluster. If only an upgrade will do, its entry says so afterwards. */
 export async function sweepRelease(
   pass: Pass,
   release: DesiredRelease,
@@ -50,8 +51,15 @@ export async function sweepRelease(
     policy.drift.ignore.some(
       ({ target, paths }) => !paths && covers([target], idOfKey(key), subject.aliasesOf),
     );
-  const crds = await sweepCrds(pass, release, entry, { load, mayRepair, isIgnored });
-  return outcomeOfDrift([...crds, ...(await sweepObjects(pass, subject, objects, rules, mayRepair))]);
+  const sweeping = { load, mayRepair, isIgnored };
+  const helpers = await sweepFluxHelpers(pass, release, entry, sweeping);
+  if (entry.state.type !== 'deployed') return outcomeOfDrift(helpers);
+  const crds = await sweepCrds(pass, release, entry, sweeping);
+  return outcomeOfDrift([
+    ...helpers,
+    ...crds,
+    ...(await sweepObjects(pass, subject, objects, rules, mayRepair)),
+  ]);
 }
 
 export async function sweepConfig(pass: Pass, config: DesiredConfig): Promise<Outcome> {

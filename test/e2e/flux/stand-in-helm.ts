@@ -37,7 +37,10 @@ export async function fetchChart(cluster: TestCluster, namespace: string, spec: 
     path = join(folder, 'clone', spec.chart.spec.chart);
   } else {
     const what = spec.chartRef
-      ? [source.url, '--version', source.ref.tag, `--plain-http=${source.insecure === true}`]
+      ? [
+          source.ref.digest ? `${source.url}@${source.ref.digest}` : `${source.url}:${source.ref.tag}`,
+          `--plain-http=${source.insecure === true}`,
+        ]
       : [spec.chart.spec.chart, '--repo', source.url, '--version', spec.chart.spec.version];
     await cluster.helm([
       'pull',
@@ -50,7 +53,7 @@ export async function fetchChart(cluster: TestCluster, namespace: string, spec: 
       '--password',
       password,
     ]);
-    path = join(folder, basename(what[0]));
+    path = join(folder, basename(spec.chartRef ? source.url : what[0]));
   }
   return { path, name: parse(await readFile(join(path, 'Chart.yaml'), 'utf8')).name };
 }

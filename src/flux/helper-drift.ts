@@ -1,0 +1,77 @@
+import type { Drift } from '../decide/drift-report.ts';
+import { managersOf } from '../decide/managed-fields.ts';
+import { annotationOf } from '../decide/marks.ts';
+import { isKubeObject, keyOf, type KubeObject } from '../fleet/objects.ts';
+import { fromJson, sameJson, textAt, valueAt, type Json, type JsonObject } from '../json.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { FluxObjects } from './flux-objects.ts';
+import { SOURCE } from './helm-release.ts';
+import { helperMetadata, VALUES_KEY, valuesSecret } from './sources.ts';
+import { referencesOf } from './unused-helpers.ts';
+
+export interface HelperDrift extends Pick<Drift, 'type' | 'fields'> {
+  readonly key: string;
+  /** What to make again. Without it only an upgrade repairs it, since Flux may have acted on the change. */
+  readonly original?: KubeObject | undefined;
+}
+
+/** How the objects that a HelmRelease reads differ from what was written: its values, its source and its logins. */
+export async function helperDrift(
+  kube: KubeClient,
+  flux: FluxObjects,
+  helmRelease: KubeObject,
+  values: JsonObject,
+): Promise<HelperDrift[]> {
+  const { namespace = '' } = helmRelease.metadata;
+  const name = textAt(helmRelease, 'spec', 'valuesFrom', '0', 'name') ?? '';
+  const found = await Promise.all([
+    ofValues(kube, valuesSecret(helperMetadata(flux.fleet, namespace, name), values), values),
+    ofSource(kube, flux, helmRelease),
+  ]);
+  return found.flat();
+}
+
+async function ofValues(kube: KubeClient, original: KubeObject, values: JsonObject): Promise<HelperDrift[]> {
+  const key = keyOf(original);
+  const live = await kube.get(key);
+  if (!live) return [{ key, type: 'missing', fields: [], original }];
+  const text = Buffer.from(textAt(live, 'data', VALUES_KEY) ?? '', 'base64').toString();
+  if (sameJson(jsonIn(text), values)) return [];
+  const field = { path: `data["${VALUES_KEY}"]`, managers: managersOf(live, ['data', VALUES_KEY]) };
+  return [{ key, type: 'changed', fields: [field] }];
+}
+
+async function ofSource(
+  kube: KubeClient,
+  flux: FluxObjects,
+  helmRelease: KubeObject,
+): Promise<HelperDrift[]> {
+  const { spec, metadata } = helmRelease;
+  const reference = valueAt(spec, 'chartRef') ?? valueAt(spec, 'chart', 'spec', 'sourceRef');
+  const [kind = '', name = ''] = [textAt(reference, 'kind'), textAt(reference, 'name')];
+  const key = `${kind}.source.toolkit.fluxcd.io/${metadata.namespace ?? ''}/${name}`;
+  // The first release noted no source, so of those it is known only whether they exist.
+  const noted = jsonIn(annotationOf(helmRelease, SOURCE) ?? '');
+  const original = isKubeObject(noted) && keyOf(noted) === key ? noted : undefined;
+  const source = original ?? (await kube.get(key));
+  if (!source) return [{ key, type: 'missing', fields: [] }];
+
+  const logins = referencesOf(source).map((login) => `Secret/${login}`);
+  const [fields, ...live] = await Promise.all([
+    original ? flux.editsOf(original) : [],
+    ...logins.map((login) => kube.get(login)),
+  ]);
+  const lost = logins.flatMap((login, at): HelperDrift[] =>
+    live[at] ? [] : [{ key: login, type: 'missing', fields: [] }],
+  );
+  if (!fields) return [{ key, type: 'missing', fields: [], original }, ...lost];
+  return fields.length > 0 ? [{ key, type: 'changed', fields }, ...lost] : lost;
+}
+
+function jsonIn(text: string): Json | undefined {
+  try {
+    return fromJson(text);
+  } catch {
+    return undefined;
+  }
+}
