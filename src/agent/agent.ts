@@ -120,11 +120,12 @@ export async function passAndReport(
 }
 
 function sendReport({ client }: Agent, report: AgentReport): Promise<void> {
-  const fits = Buffer.byteLength(JSON.stringify(report)) <= LARGEST_REPORT / 2;
-  return client.post(
-    `/clusters/${report.result.cluster}/report`,
-    fits ? report : { ...report, result: abridged(report.result) },
-  );
+  const sizeOf = (value: object): number => Buffer.byteLength(JSON.stringify(value));
+  const short =
+    sizeOf(report) <= LARGEST_REPORT / 2 ? report : { ...report, result: abridged(report.result) };
+  // Plans can do without the cluster's API versions, and the hub cannot do without the result.
+  const sent = sizeOf(short) <= LARGEST_REPORT ? short : { ...short, capabilities: undefined };
+  return client.post(`/clusters/${report.result.cluster}/report`, sent);
 }
 
 function abridged(result: PassResult): PassResult {

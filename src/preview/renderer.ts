@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 
 import { remember } from '../collections.ts';
 import type { Capabilities } from '../decide/outcome.ts';
-import { FermataError } from '../errors.ts';
+import { FermataError, systemCode } from '../errors.ts';
 import type { ChartRef } from '../fleet/desired-set.ts';
 import type { Registry } from '../fleet/documents.ts';
 import { scopeOf } from '../fleet/kinds.ts';
@@ -88,12 +88,17 @@ export class Renderer {
       // A schema may refer to any URL or local file, and Helm would read it.
       'skip-schema-validation': trustedHosts !== undefined,
       'kube-version': capabilities?.kubeVersion,
-      'api-versions': capabilities?.apiVersions.join(','),
+      'api-versions': capabilities && inLists(capabilities.apiVersions),
     };
     const limits = { signal, renderWithin: timeout, memoryMiB: MEMORY_MIB };
     const manifest = await this.#running(() =>
       tools.helm.run({ command: 'template', flags, operands: [release.name, chart.path], values, ...limits }),
-    );
+    ).catch((error: unknown) => {
+      if (systemCode(error) !== 'E2BIG') throw error;
+      throw new FermataError('helm', 'the cluster has more API versions than this system can pass to helm', {
+        hint: 'Use fermata plan --live, in which helm asks the cluster.',
+      });
+    });
     const place = (object: KubeObject): KubeObject =>
       inNamespace(
         object,
@@ -101,4 +106,11 @@ export class Renderer {
       );
     return applyPatches(objectsOf(manifest).map(place), patches, usualAliases).map(foldStringData);
   }
+}
+
+/** Linux takes no argument over 128 KiB, and helm joins the lists of a repeated flag. A name has at most 400 bytes. */
+function inLists(names: readonly string[], perList = 300): string[] {
+  return Array.from({ length: Math.ceil(names.length / perList) }, (_, list) =>
+    names.slice(list * perList, (list + 1) * perList).join(','),
+  );
 }

@@ -47,6 +47,29 @@ test("a render sees the cluster's recorded version and APIs", async () => {
 });
 
 test.each([
+  ['thousands of CRDs are all seen', 5000, 'b true true'],
+  [
+    'more than any system can pass are refused by name',
+    120_000,
+    'more API versions than this system can pass',
+  ],
+])('of a large cluster, %s', async (_, crds, expected) => {
+  const apiVersions = Array.from(
+    { length: crds },
+    (_, n) => `service${n}.aws.upbound.example/v1beta1/SomeManagedResource`,
+  );
+  const has = [apiVersions[0], apiVersions.at(-1)].map(
+    (name) => `{{ .Capabilities.APIVersions.Has "${name}" }}`,
+  );
+  const template = `${ECHO.replace(/^data.*/m, '')}data: {seen: "{{ .Values.data.value }} ${has.join(' ')}"}`;
+  const at = (value: string) => ({ ...smallFleet(web(value)), ...chartFiles('echo', template) });
+  const capabilitiesOf = async () => ({ kubeVersion: 'v1.34.0', apiVersions });
+  expect(JSON.stringify((await planBetween(at('a'), at('b'), { capabilitiesOf })).change)).toContain(
+    expected,
+  );
+});
+
+test.each([
   [
     'a handover',
     { ...smallFleet(), ...profileFile('next', { releases: [web('a')] }) },
