@@ -9,6 +9,8 @@ Exit codes:
 
 Variables:
   KUBECONFIG, SOPS_*          as usual
+  HTTPS_PROXY, NO_PROXY       as for kubectl and helm
+  SSL_CERT_FILE, SSL_CERT_DIR as for kubectl and helm
   FERMATA_HELM, FERMATA_SOPS  the programs to run, if they are not on PATH
   FERMATA_SECRETS_DIR         a folder with one file for each named secret
   FERMATA_CACHE_DIR           where charts are kept (default: ~/.cache/fermata)
@@ -17,6 +19,10 @@ Variables:
 Examples:
   fermata validate
   fermata validate --ref origin/main --output json`,
+  doctor: `
+Examples:
+  fermata doctor
+  fermata doctor --cluster prod-eu --output json`,
   render: `
 Examples:
   fermata render --cluster prod-eu

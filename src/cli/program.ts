@@ -64,6 +64,10 @@ export function buildProgram(host: Host, run: Run): Command {
     run(o.output, async () => (await import('./commands/validate.ts')).validate(o, host)),
   );
 
+  onFleet('doctor', 'try the programs, clusters, logins and keys that it needs; writes nothing', TREE).action(
+    (o: FleetOptions) => run(o.output, async () => (await import('./commands/doctor.ts')).doctor(o, host)),
+  );
+
   onFleet('render', "show a cluster's desired set, and which profile each part came from", TREE).action(
     (o: FleetOptions) => run(o.output, async () => (await import('./commands/render.ts')).render(o, host)),
   );

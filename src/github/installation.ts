@@ -10,6 +10,8 @@ export interface Grant {
   /** The login that the App writes as. */
   readonly author: string;
   readonly expires: number;
+  /** `read` or `write`, by the API's name for each. */
+  readonly permissions: Readonly<Partial<Record<string, string>>>;
 }
 
 const installationSchema = z.object({ id: z.int(), app_slug: z.string() });
@@ -63,12 +65,12 @@ export class Installation {
       const headers = { authorization: `bearer ${(await auth({ type: 'app' })).token}` };
       const found = await rest.apps.getRepoInstallation({ owner, repo, headers });
       const { id: installationId, app_slug: slug } = installationSchema.parse(found.data);
-      const { token, expiresAt } = await auth({
+      const { token, expiresAt, permissions } = await auth({
         type: 'installation',
         installationId,
         repositoryNames: [repo],
       });
-      return { token, author: `${slug}[bot]`, expires: Date.parse(expiresAt) };
+      return { token, author: `${slug}[bot]`, expires: Date.parse(expiresAt), permissions };
     } catch (error) {
       throw new GitHubError(`log in as the App of ${owner}/${repo}`, error);
     }

@@ -3,6 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
 import { execa } from 'execa';
+import coerce from 'semver/functions/coerce.js';
+import gte from 'semver/functions/gte.js';
 
 import { variable, type Environment } from '../environment.ts';
 import { FermataError } from '../errors.ts';
@@ -38,6 +40,8 @@ export interface HelmCall extends Omit<Supervision, 'scratch'> {
 const LOGS_REQUESTS = 6;
 const LOG_LINE = /^[IW]\d{4} \d\d:\d\d:.*\n/gm;
 
+/** The oldest that the tests run. Its release candidates are older still. */
+const OLDEST = '4.0.0';
 const INSTALL =
   'Install Helm 4 (https://helm.sh/docs/intro/install/), and put it on PATH or name it in FERMATA_HELM.';
 
@@ -46,7 +50,7 @@ export class HelmProgram {
   readonly #program: string;
   readonly #env: Environment;
   readonly #home: string;
-  #checked: Promise<void> | undefined;
+  #checked: Promise<string> | undefined;
 
   constructor(env: Environment, cacheDir: string) {
     this.#program = variable(env, 'FERMATA_HELM') ?? 'helm';
@@ -54,8 +58,8 @@ export class HelmProgram {
     this.#home = join(cacheDir, 'helm');
   }
 
-  /** Checks the version, until that has succeeded once. Call it before a write that a render would have to follow. */
-  ready(): Promise<void> {
+  /** Checks the version, until that has succeeded once, and gives it. Call it before a write that a render would have to follow. */
+  ready(): Promise<string> {
     return (this.#checked ??= this.#checkVersion().catch((error: unknown) => {
       this.#checked = undefined;
       throw error;
@@ -102,7 +106,7 @@ export class HelmProgram {
     await this.run({ command: 'package', flags: { destination }, operands: [folder], signal });
   }
 
-  async #checkVersion(): Promise<void> {
+  async #checkVersion(): Promise<string> {
     const options = {
       env: this.#environment(false),
       extendEnv: false,
@@ -112,11 +116,16 @@ export class HelmProgram {
     } as const;
     const { failed, stdout } = await execa(this.#program, ['version', '--short'], options);
     if (failed) throw new FermataError('missing-tool', `${this.#program} cannot be run`, { hint: INSTALL });
-    if (!(Number(/^v?(\d+)\./.exec(stdout)?.[1]) >= 4)) {
-      throw new FermataError('missing-tool', `${this.#program} is ${stdout}, and Fermata needs Helm 4`, {
-        hint: INSTALL,
-      });
+    if (!gte(coerce(stdout, { includePrerelease: true }) ?? '0.0.0', OLDEST)) {
+      throw new FermataError(
+        'missing-tool',
+        `${this.#program} is ${stdout}, and Fermata needs Helm ${OLDEST} or later`,
+        {
+          hint: INSTALL,
+        },
+      );
     }
+    return stdout;
   }
 
   /** A cluster may be behind the user's proxy. Any `HELM_*` among them could point helm at another cluster. */

@@ -30,6 +30,16 @@ export function readSettings(env: Environment): HubSettings {
     'FERMATA_REPO_URL',
     'Set it to the profile repository, such as https://github.com/acme/fleet.git.',
   );
+  return {
+    repoUrl,
+    repoPath: variable(env, 'FERMATA_REPO_PATH') ?? '',
+    branch: (variable(env, 'FERMATA_BRANCH') ?? 'main').replace(/^refs\/heads\//, ''),
+    githubRepo: githubRepoOf(env, repoUrl),
+    sweepInterval: durationVariable(env, 'FERMATA_SWEEP_INTERVAL', '10m'),
+  };
+}
+
+export function githubRepoOf(env: Environment, repoUrl: string): string | undefined {
   const githubRepo =
     variable(env, 'FERMATA_GITHUB_REPO') ??
     /^https?:\/\/[^/]+(?:\/.*)?\/([\w.-]+\/[\w.-]+?)(?:\.git)?\/*$/.exec(repoUrl)?.[1];
@@ -38,11 +48,5 @@ export function readSettings(env: Environment): HubSettings {
       hint: 'Write it as owner/name.',
     });
   }
-  return {
-    repoUrl,
-    repoPath: variable(env, 'FERMATA_REPO_PATH') ?? '',
-    branch: (variable(env, 'FERMATA_BRANCH') ?? 'main').replace(/^refs\/heads\//, ''),
-    githubRepo,
-    sweepInterval: durationVariable(env, 'FERMATA_SWEEP_INTERVAL', '10m'),
-  };
+  return githubRepo;
 }

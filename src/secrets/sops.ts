@@ -11,6 +11,7 @@ import { childOf, type YamlNode } from '../fleet/yaml/nodes.ts';
 import { parseYaml } from '../fleet/yaml/parse-yaml.ts';
 
 const TIMEOUT = 60_000;
+const INSTALL = 'Install sops (https://getsops.io), and put it on PATH or name it in FERMATA_SOPS.';
 /** Lambda has no `/dev/fd`, and macOS no `/proc`. */
 const STDIN = existsSync('/proc/self/fd') ? '/proc/self/fd/0' : '/dev/stdin';
 
@@ -23,6 +24,20 @@ export class Sops {
   constructor(env: Environment) {
     this.#program = variable(env, 'FERMATA_SOPS') ?? 'sops';
     this.#env = env;
+  }
+
+  async version(): Promise<string> {
+    // Without the flag, sops asks GitHub for its latest release.
+    const options = {
+      env: this.#env,
+      extendEnv: false,
+      reject: false,
+      stdin: 'ignore',
+      timeout: TIMEOUT,
+    } as const;
+    const { failed, stdout } = await execa(this.#program, ['--version', '--disable-version-check'], options);
+    if (failed) throw new FermataError('missing-tool', `${this.#program} cannot be run`, { hint: INSTALL });
+    return /\d\S*/.exec(stdout)?.[0] ?? stdout;
   }
 
   /** The file's documents, and each value in them that was encrypted. */
@@ -62,10 +77,7 @@ export class Sops {
     switch (exit) {
       case 126:
       case 127:
-        return failure(
-          `${this.#program} cannot be run`,
-          'Install sops (https://getsops.io), and put it on PATH or name it in FERMATA_SOPS.',
-        );
+        return failure(`${this.#program} cannot be run`, INSTALL);
       case 128:
         return failure(
           'no key that it was encrypted for is available',

@@ -1,6 +1,7 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { certificates } from '../../charts/credentials.ts';
 import { kubeconfigOf, type Endpoint } from '../kubeconfig.ts';
 import { withFreePort } from '../loopback.ts';
 import type { Sandbox } from '../sandbox.ts';
@@ -52,6 +53,8 @@ export async function startApiServer(
 
   await mkdir(file('home'), { recursive: true });
   await writeFile(file('signing.key'), privateKey.export({ type: 'sec1', format: 'pem' }));
+  const { ca: clientCa, ...clientCertificate } = await certificates();
+  await writeFile(file('client-ca.crt'), clientCa);
   await writeFile(file('audit-policy.json'), JSON.stringify(AUDIT_POLICY));
   await writeFile(
     file('tokens.csv'),
@@ -71,6 +74,7 @@ export async function startApiServer(
         `--etcd-prefix=/${name}`,
         `--cert-dir=${directory}`,
         `--token-auth-file=${file('tokens.csv')}`,
+        `--client-ca-file=${file('client-ca.crt')}`,
         `--service-account-key-file=${file('signing.key')}`,
         `--service-account-signing-key-file=${file('signing.key')}`,
         `--audit-policy-file=${file('audit-policy.json')}`,
@@ -83,7 +87,15 @@ export async function startApiServer(
     const kubeconfigPath = file('kubeconfig');
     await writeFile(kubeconfigPath, kubeconfigOf({ [name]: admin }), { mode: 0o600 });
     return {
-      handle: { name, ...admin, directory, kubeconfigPath, auditLog: file('audit.log'), tls },
+      handle: {
+        name,
+        ...admin,
+        directory,
+        kubeconfigPath,
+        auditLog: file('audit.log'),
+        tls,
+        clientCertificate,
+      },
       system: { ...admin, token: systemToken },
     };
   });

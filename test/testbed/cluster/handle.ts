@@ -11,4 +11,6 @@ export interface ClusterHandle extends Endpoint {
   auditLog: string;
   /** The files of the serving certificate, which is valid for 127.0.0.1 on any port. */
   tls: { certPath: string; keyPath: string };
+  /** PEM texts that log in as the user `test`, who has no rights. */
+  clientCertificate: { cert: string; key: string };
 }

@@ -50,12 +50,13 @@ function kubernetes(program: string, condaPackage: string, versionArgs: string[]
   };
 }
 
-function helm(version: string): Tool {
+/** On PATH, any version that matches `accepted` counts. */
+function helm(version: string, accepted: string): Tool {
   const major = parseInt(version);
   const url = `https://get.helm.sh/helm-v${version}-${os}-${arch}.tar.gz`;
   return {
     commands: ['helm', `helm${major}`],
-    version: { args: ['version', '--short'], pattern: new RegExp(`^v?${major}\\.`) },
+    version: { args: ['version', '--short'], pattern: new RegExp(`^v?${accepted}`) },
     sources: [
       conda('helm', `kubernetes-helm=${version}`),
       download({ url, checksums: `${url}.sha256sum`, member: `${os}-${arch}/helm` }),
@@ -73,8 +74,9 @@ export const CATALOG = {
   'kube-apiserver': kubernetes('kube-apiserver', 'kubernetes-server', ['--version']),
   'kube-controller-manager': kubernetes('kube-controller-manager', 'kubernetes-server', ['--version']),
   kubectl: kubernetes('kubectl', 'kubernetes-client', ['version', '--client']),
-  helm: helm('4.2.0'),
-  helm3: helm('3.19.0'),
+  helm: helm('4.2.0', '4\\.'),
+  oldestHelm: helm('4.0.0', '4\\.0\\.0\\+'),
+  helm3: helm('3.19.0', '3\\.'),
   sops: { commands: ['sops'], sources: [conda('sops', 'go-sops=3.13.1'), sopsRelease('3.13.1')] },
   // age signs its releases but publishes no checksums, so it has no download.
   'age-keygen': {
@@ -109,6 +111,12 @@ export const CATALOG = {
     commands: ['bwrap'],
     version: { args: ['--version'], pattern: /^bubblewrap / },
     sources: [conda('bwrap', 'bubblewrap=0.11.1'), debian('bwrap', 'bubblewrap')],
+  },
+  // It gives a command a terminal.
+  script: {
+    commands: ['script'],
+    version: { args: ['--version'], pattern: /util-linux/ },
+    sources: [debian('script', 'bsdutils')],
   },
   chromium: {
     commands: ['chromium', 'chromium-browser', 'google-chrome'],
