@@ -1,8 +1,8 @@
 import type { Drift } from '../decide/drift-report.ts';
 import { managersOf } from '../decide/managed-fields.ts';
-import { annotationOf } from '../decide/marks.ts';
+import { annotationOf, MANAGER } from '../decide/marks.ts';
 import { isKubeObject, keyOf, type KubeObject } from '../fleet/objects.ts';
-import { fromJson, sameJson, textAt, valueAt, type Json, type JsonObject } from '../json.ts';
+import { fromJson, isObject, sameJson, textAt, valueAt, type Json, type JsonObject } from '../json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { FluxObjects } from './flux-objects.ts';
 import { SOURCE } from './helm-release.ts';
@@ -50,7 +50,6 @@ async function ofSource(
   const reference = valueAt(spec, 'chartRef') ?? valueAt(spec, 'chart', 'spec', 'sourceRef');
   const [kind = '', name = ''] = [textAt(reference, 'kind'), textAt(reference, 'name')];
   const key = `${kind}.source.toolkit.fluxcd.io/${metadata.namespace ?? ''}/${name}`;
-  // The first release noted no source, so of those it is known only whether they exist.
   const noted = jsonIn(annotationOf(helmRelease, SOURCE) ?? '');
   const original = isKubeObject(noted) && keyOf(noted) === key ? noted : undefined;
   const source = original ?? (await kube.get(key));
@@ -58,7 +57,7 @@ async function ofSource(
 
   const logins = referencesOf(source).map((login) => `Secret/${login}`);
   const [fields, ...live] = await Promise.all([
-    original ? flux.editsOf(original) : [],
+    original ? flux.editsOf(original) : fieldsOfOthers(source),
     ...logins.map((login) => kube.get(login)),
   ]);
   const lost = logins.flatMap((login, at): HelperDrift[] =>
@@ -66,6 +65,14 @@ async function ofSource(
   );
   if (!fields) return [{ key, type: 'missing', fields: [], original }, ...lost];
   return fields.length > 0 ? [{ key, type: 'changed', fields }, ...lost] : lost;
+}
+
+/** The first release noted no source. Of those, only who wrote a field shows an edit. */
+function fieldsOfOthers(source: KubeObject): Drift['fields'] {
+  return Object.keys(isObject(source.spec) ? source.spec : {}).flatMap((field) => {
+    const managers = managersOf(source, ['spec', field]).filter((manager) => manager !== MANAGER);
+    return managers.length > 0 ? [{ path: `spec.${field}`, managers }] : [];
+  });
 }
 
 function jsonIn(text: string): Json | undefined {

@@ -283,5 +283,7 @@ test('an agent that names no features keeps its last index while the newest need
   expect(await indexAfter(blank)).toEqual([1, 1, false]);
   expect(await indexAfter(limited)).toEqual([1, 1, false]);
   expect(await indexAfter(limited, { 'fermata-features': 'verdicts' })).toEqual([2, 0, true]);
+  const registries = [{ url: 'https://charts.test', verifyDigests: false }];
+  expect(await indexAfter({ releases: [], fleet: { registries } })).toEqual([1, 1, false]);
   expect(await indexAfter({ releases: [] })).toEqual([1, 0, false]);
 });

@@ -37,6 +37,7 @@ const FORMATS: Record<string, [Format<unknown>, ...fixtures: string[]]> = {
     'job-pass',
     'job-plan',
     'job-plan-merge-group',
+    'job-recheck',
     'job-report',
   ],
   INDEX_FORMAT: [INDEX_FORMAT, 'agent-index', 'agent-index.v2'],

@@ -135,6 +135,16 @@ export function sourcesAndValues() {
       ({ source }) => one.patch(...source, { spec: { ref: { semver: '2.x' } } }, 'someone'),
       { type: 'changed', fields: [{ path: 'spec.ref.semver', managers: ['someone'] }] },
     ],
+    [
+      'an edit of a source that the first release made',
+      async ({ source }) => {
+        await one.patch(HELM_RELEASE, source[1], 'app', {
+          metadata: { annotations: { 'fermata/source': null } },
+        });
+        await one.patch(...source, { spec: { ref: { tag: '2.0.0' } } }, 'someone');
+      },
+      { type: 'changed', fields: [{ path: 'spec.ref', managers: ['someone'] }] },
+    ],
     ['a login that was deleted', ({ login }) => one.delete(...login), { type: 'missing' }],
   ])('a sweep reports %s, and repairs that with an upgrade', async (_, tamper, found) => {
     const [w, registry] = await Promise.all([fluxWorld(), registryWith('1.0.0', '2.0.0')]);
