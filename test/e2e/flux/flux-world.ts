@@ -10,7 +10,7 @@ import { createWorld, type FleetState } from '../harness/world.ts';
 import { HELM_CHART, HELM_RELEASE } from './stand-in.ts';
 
 export const LOGIN = { username: 'robot', password: 'a-flux-login' };
-const SOURCES = ['HelmRepository', 'OCIRepository', 'GitRepository'].map(
+export const SOURCES = ['HelmRepository', 'OCIRepository', 'GitRepository'].map(
   (kind) => `${kind}.source.toolkit.fluxcd.io`,
 );
 

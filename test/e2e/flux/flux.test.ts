@@ -7,7 +7,7 @@ import { one } from '../../testbed/shared-clusters.ts';
 import * as k from '../harness/objects.ts';
 import { createWorld } from '../harness/world.ts';
 import { startFlux } from './controllers.ts';
-import { at, fluxWorld, LOGIN, valueIn } from './flux-world.ts';
+import { at, fluxWorld, LOGIN, SOURCES, valueIn } from './flux-world.ts';
 import { sourcesAndValues } from './sources-and-values.ts';
 import { HELM_RELEASE } from './stand-in.ts';
 
