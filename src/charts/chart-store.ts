@@ -19,7 +19,7 @@ import { ChartCache } from './chart-cache.ts';
 import { chartIn, entryOfArchive, entryOfFolder, withLocation, type PreparedChart } from './chart-entry.ts';
 import { chartError } from './chart-error.ts';
 import { writeFiles, type ChartFiles } from './chart-files.ts';
-import { Logins } from './remote/access.ts';
+import { Logins, registryFor } from './remote/access.ts';
 import { Downloader } from './remote/downloader.ts';
 import { DEFAULT_TIMING, type Timing } from './remote/timing.ts';
 import { SharedWork } from './shared-work.ts';
@@ -90,7 +90,7 @@ export class ChartStore {
     make: (signal: AbortSignal) => Promise<ChartFiles>,
   ): Promise<PreparedChart> {
     // The number rises when an entry has to hold more, so that older ones are left to be trimmed.
-    const identity = `2 ${chartIdentity(chart)}`;
+    const identity = `2 ${chartIdentity(chart)}${isUnverified(chart, request.registries) ? ' unverified' : ''}`;
     return this.#work
       .run(digestOf([identity, request.registries]), request.signal, async (signal) => {
         const cached = await this.#onDisk(() => this.#cache.find(identity));
@@ -136,4 +136,10 @@ export class ChartStore {
       );
     }
   }
+}
+
+/** What was taken with no check must not be found in the cache once the check is back on. */
+function isUnverified(chart: ChartRef, registries: readonly Registry[]): boolean {
+  const repos = chart.type === 'remote' ? [chart.repo] : chart.repos;
+  return repos.some((repo) => registryFor(repo, registries)?.verifyDigests === false);
 }

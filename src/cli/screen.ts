@@ -8,17 +8,20 @@ import type { Host } from './console.ts';
 /** Standard error, which live progress shares with credential plugins. Progress makes way for them. */
 export class Screen implements PluginConsole {
   readonly lendTerminal: PluginConsole['lendTerminal'];
+  readonly signal: AbortSignal;
   readonly #stream: NodeJS.WriteStream;
   readonly #live: ReturnType<typeof createLogUpdate>;
   readonly #borrowers = pLimit(1);
   #isShowing = false;
 
-  constructor({ stderr, isInteractive }: Host) {
+  constructor({ stderr, isInteractive, signal }: Host) {
+    this.signal = signal;
     this.#stream = stderr;
     // The cursor stays, for a plugin's prompt and for a process that is killed.
     this.#live = createLogUpdate(stderr, { showCursor: true });
     const lend: PluginConsole['lendTerminal'] = (run) =>
       this.#borrowers(() => {
+        signal.throwIfAborted();
         this.clear();
         return run();
       });

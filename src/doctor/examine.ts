@@ -20,6 +20,7 @@ import { checkCluster } from './clusters.ts';
 import { checkForge } from './forge.ts';
 import { checkRegistries, remoteChartsOf } from './registries.ts';
 import { checkSops, encryptedFilesOf } from './sops.ts';
+import { checkVariables } from './variables.ts';
 
 export interface Examination {
   readonly clusters: readonly Desired[];
@@ -32,7 +33,7 @@ export interface Examination {
 }
 
 const CLUSTERS_AT_ONCE = 16;
-const ORDER: readonly Check['type'][] = ['program', 'cluster', 'registry', 'sops', 'forge'];
+const ORDER: readonly Check['type'][] = ['program', 'variable', 'cluster', 'registry', 'sops', 'forge'];
 
 /** Tries all that a pass would need from outside. The cache is a new one, since a cached chart needs no login. */
 export async function examine(examination: Examination): Promise<Check[]> {
@@ -76,7 +77,7 @@ async function runChecks(
     checkForge(env, origin, signal),
   ]);
   signal.throwIfAborted();
-  return [...ofClusters, ...others.flat()]
+  return [...checkVariables(env), ...ofClusters, ...others.flat()]
     .sort((left, right) => ORDER.indexOf(left.type) - ORDER.indexOf(right.type))
     .map((check) => ({ ...check, message: redactor.redactQuoted(check.message) }));
 }

@@ -114,7 +114,12 @@ export class HelmProgram {
       stdin: 'ignore',
       timeout: 60_000,
     } as const;
-    const { failed, stdout } = await execa(this.#program, ['version', '--short'], options);
+    const { failed, stdout, stderr } = await execa(this.#program, ['version', '--short'], options);
+    if (failed && stderr.includes(this.#home)) {
+      throw new FermataError('missing-tool', `helm cannot use ${this.#home}: ${stderr}`, {
+        hint: 'Set FERMATA_CACHE_DIR to a writable folder.',
+      });
+    }
     if (failed) throw new FermataError('missing-tool', `${this.#program} cannot be run`, { hint: INSTALL });
     if (!gte(coerce(stdout, { includePrerelease: true }) ?? '0.0.0', OLDEST)) {
       throw new FermataError(

@@ -15,6 +15,8 @@ const OUTAGE = [
   /Timeout: request did not complete|request timed out|unable to return a response in the time allotted/,
   /\b(Get|Post|Put|Patch|Delete) "https?:\/\/[^"]*": (?!context )/,
   /unexpected error when reading response body|stream error when reading response body|http2: /,
+  // The credential that helm was handed can expire under it. The next try gets a new one.
+  /the server has asked for the client to provide credentials|: Unauthorized$/m,
 ];
 
 export function errorOfHelm(said: string): FermataError {

@@ -6,6 +6,7 @@ import { Agent, buildConnector, Pool, ProxyAgent, type Dispatcher } from 'undici
 
 import { lazy } from '../collections.ts';
 import type { Environment } from '../environment.ts';
+import { NoAnswer } from './no-answer.ts';
 import { throughSocks } from './socks.ts';
 import { secureContextFor, type Trust } from './trust.ts';
 
@@ -58,7 +59,10 @@ export function openConnections(
           new Pool(to, {
             headersTimeout: timeout,
             // undici would give TLS the proxy's host as a name, even if it is an address.
-            connect: (options, done) => toProxy({ ...options, servername: undefined }, done),
+            connect: (options, done) =>
+              toProxy({ ...options, servername: undefined }, (error, socket) =>
+                error ? done(NoAnswer.ofProxy(error, proxy), null) : done(null, socket),
+              ),
           }),
       });
     },

@@ -5,7 +5,10 @@ export type Fault =
   | 'bad-certificate'
   | 'wants-certificate'
   | 'not-tls'
+  | 'wants-tls'
   | 'proxy-address'
+  | 'proxy-down'
+  | 'proxy-tls'
   | 'proxy-login'
   | 'proxy-refusal'
   | 'too-large'
@@ -29,7 +32,11 @@ const HINTS: Partial<Record<Fault, string>> = {
   'unknown-authority': 'If it has a private certificate authority, name its certificate in SSL_CERT_FILE.',
   'bad-certificate': "Check the address, or have the server's certificate renewed.",
   'proxy-address': 'Write it like http://HOST:PORT, https://HOST:PORT or socks5://HOST:PORT.',
-  'proxy-login': "Put the proxy's login into its address, like http://USER:PASSWORD@HOST:PORT.",
+  'proxy-login':
+    "Check the login in the proxy's address, which is written like http://USER:PASSWORD@HOST:PORT.",
+  'proxy-down': "Check the proxy's address, and that it is up.",
+  'proxy-tls':
+    'If the proxy has no TLS, begin its address with http://. If it has a private authority, name that in SSL_CERT_FILE.',
   'proxy-refusal': 'Have the proxy allow this host, or name the host in NO_PROXY.',
 };
 
@@ -46,8 +53,17 @@ export class NoAnswer extends Error {
     super(proxy ? `${message}, through the proxy ${proxy.host}` : message, options);
     this.name = 'NoAnswer';
     this.fault = fault;
-    this.isTransient = ['timeout', 'cut-off', 'other'].includes(fault);
+    this.isTransient = ['timeout', 'cut-off', 'proxy-down', 'other'].includes(fault);
     this.hint = HINTS[fault] ?? (proxy && 'Check that the proxy can reach it, or name the host in NO_PROXY.');
+  }
+
+  /** The proxy itself was not reached, so no advice about the server applies. */
+  static ofProxy(cause: unknown, proxy: URL): NoAnswer {
+    const { isTransient, message } = NoAnswer.from(cause, undefined);
+    return new NoAnswer(
+      isTransient ? 'proxy-down' : 'proxy-tls',
+      `cannot connect to the proxy ${proxy.host}: ${message}`,
+    );
   }
 
   static from(cause: unknown, proxy: URL | undefined): NoAnswer {

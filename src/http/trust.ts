@@ -46,11 +46,13 @@ export function systemAuthorities(env: Environment): string[] {
     orNone(() => readdirSync(folder).map((name) => join(folder, name))),
   );
   const paths = [file ?? SYSTEM_FILES.find(existsSync), variable(env, 'NODE_EXTRA_CA_CERTS'), ...inFolders];
-  const found = paths.flatMap((path) =>
-    orNone(() => readFileSync(path ?? '', 'utf8').match(CERTIFICATE) ?? []),
-  );
+  const found = paths.flatMap((path) => (path === undefined ? [] : certificatesIn(path)));
   const all = [...found, ...(file && folders ? [] : rootCertificates)];
   return [...new Map(all.map((pem) => [pem.replace(/\s/g, ''), pem])).values()];
+}
+
+export function certificatesIn(path: string): string[] {
+  return orNone(() => readFileSync(path, 'utf8').match(CERTIFICATE) ?? []);
 }
 
 function orNone(read: () => string[]): string[] {

@@ -43,7 +43,7 @@ export interface Hub extends Pick<HubHost, 'queue' | 'store'> {
   /** Absent without credentials, and then the hub reports to its log only. */
   readonly github: GitHub | undefined;
   /** A new one for each pass, which reads the kubeconfig as it is then. */
-  connector(log: Logger): Connector;
+  connector(log: Logger, signal: AbortSignal): Connector;
 }
 
 /** What is particular to one run of one job. */
@@ -79,6 +79,6 @@ export async function createHub({ env, queue, store, secrets, cacheDir }: HubHos
     head: () => commits.at(`refs/heads/${settings.branch}`),
     pastOf: (commit, fleet) => remember(pasts, fleet, () => Past.of(repository, commits, commit, fleet)),
     tools: createToolbox({ env, secrets, cacheDir }),
-    connector: (log) => new Connector(env, secrets, consoleInLog(log)),
+    connector: (log, signal) => new Connector(env, secrets, consoleInLog(log, signal)),
   };
 }

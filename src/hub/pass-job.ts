@@ -109,7 +109,7 @@ async function pass(
       return isNewer;
     };
     const onEvent = logEvents(() => log.child({ commit: head.commit }));
-    return await hub.connector(log).using(target, async (kube) => {
+    return await hub.connector(log, signal).using(target, async (kube) => {
       const result = await runPass({
         target,
         kube,

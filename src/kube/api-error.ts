@@ -16,8 +16,14 @@ export class ApiError extends FermataError {
   readonly causes: readonly Cause[];
 
   constructor(status: number, body: Json) {
-    const hints: Record<number, string> = { 401: "Renew the cluster's credentials." };
     const said = textAt(body, 'message');
+    const hints: Record<number, string | undefined> = {
+      401: 'The cluster does not accept the credentials of its kubeconfig. Renew them, or sign in again.',
+      // A quota and an admission policy answer with a 403 too.
+      403: / cannot \w+ resource /.test(said ?? '')
+        ? 'fermata doctor lists the rights that are missing.'
+        : undefined,
+    };
     super('api', said === undefined ? `the API server answered ${status}` : quoted(said), {
       hint: hints[status],
     });

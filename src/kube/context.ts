@@ -91,6 +91,7 @@ function conflictIn({ cluster, user }: Context): string | undefined {
   if (rivals) return `both ${rivals.join(' and ')}`;
   if (fileOrData('client-certificate') && !fileOrData('client-key'))
     return 'a client certificate, but no key';
+  if (/[\r\n]/.test(user.token ?? '')) return 'a line break in its token';
   const detail = first('as-uid', 'as-groups', 'as-user-extra');
   if (detail && !user.as) return `${detail}, but no user to act as`;
   if (user.exec?.apiVersion === `${EXEC_API}/v1` && !user.exec.interactiveMode)

@@ -43,6 +43,7 @@ export function endpointOf(context: Context, plugins: ExecPlugins): Endpoint {
     server,
     access: (refusedAt) =>
       signIn(refusedAt).catch((error: unknown) => {
+        if (error instanceof FermataError) throw error;
         const hint = error instanceof LoginFailure ? error.hint : undefined;
         throw new FermataError('connection', `cannot log in to ${server}: ${quoted(messageOf(error))}`, {
           hint: hint ?? 'Check that kubectl works with this kubeconfig.',

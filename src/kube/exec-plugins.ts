@@ -1,4 +1,6 @@
-import { execa } from 'execa';
+import { createInterface } from 'node:readline';
+
+import { execa, type Result } from 'execa';
 import * as z from 'zod';
 
 import { remember } from '../collections.ts';
@@ -10,17 +12,18 @@ import type { Exec } from './context.ts';
 import { LoginFailure } from './login-failure.ts';
 import { renewable, type Expiring, type Renewable } from './renewable.ts';
 
-/** How a plugin is heard. */
+/** How a plugin is heard, and stopped. */
 export interface PluginConsole {
   /** A line of what it prints beside its credential, such as the address at which to sign in. */
   print(line: string): void;
   /** Runs one plugin at a time, with the terminal to itself. Absent if nobody could answer it. */
   readonly lendTerminal?: (<T>(run: () => Promise<T>) => Promise<T>) | undefined;
+  readonly signal: AbortSignal;
 }
 
 /** For a process that nobody sits at. */
-export function consoleInLog(log: Logger): PluginConsole {
-  return { print: (line) => log.warn({ line }, 'a credential plugin printed') };
+export function consoleInLog(log: Logger, signal: AbortSignal): PluginConsole {
+  return { print: (line) => log.warn({ line }, 'a credential plugin printed'), signal };
 }
 
 /** Time for a person to sign in from another device. At a terminal there is no limit. */
@@ -78,23 +81,22 @@ export class ExecPlugins {
       },
       extendEnv: false,
       reject: false,
+      cancelSignal: this.#console.signal,
     } as const;
     const said: string[] = [];
-    const print = (line: string): void => this.#console.print(line);
-    function* hear(line: unknown): Generator<never> {
-      said.push(String(line));
-      print(String(line));
-      yield* [];
-    }
-    const result = await (lend
-      ? lend(() => execa(command, args, { ...options, stdin: 'inherit', stderr: 'inherit' }))
-      : execa(command, args, {
-          ...options,
-          stdin: 'ignore',
-          stderr: hear,
-          timeout: TIMEOUT_MINUTES * 60_000,
-        }));
+    const unattended = async (): Promise<Result<typeof options>> => {
+      const plugin = execa(command, args, { ...options, stdin: 'ignore', timeout: TIMEOUT_MINUTES * 60_000 });
+      createInterface(plugin.stderr).on('line', (line) => {
+        said.push(line);
+        this.#console.print(line);
+      });
+      return plugin;
+    };
+    const result = await (lend?.(() =>
+      execa(command, args, { ...options, stdin: 'inherit', stderr: 'inherit' }),
+    ) ?? unattended());
 
+    this.#console.signal.throwIfAborted();
     if (!result.failed) return result.stdout;
     if (result.timedOut)
       throw new LoginFailure(`${command} did not finish within ${TIMEOUT_MINUTES} minutes`);
@@ -114,7 +116,7 @@ function readCredential({ command, apiVersion }: Exec, output: string): Expiring
   try {
     printed = credential.parse(JSON.parse(output));
   } catch {
-    throw new LoginFailure(`${command} printed no credential`);
+    throw new LoginFailure(`${command} printed no credential, or other text beside it`);
   }
   if (printed.apiVersion !== apiVersion) {
     throw new LoginFailure(

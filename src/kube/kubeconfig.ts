@@ -1,9 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
 
+import { someOf } from '../collections.ts';
 import { variable, type Environment } from '../environment.ts';
 import { FermataError, messageOf } from '../errors.ts';
 import { suggest } from '../fleet/suggest.ts';
+import { decodeText } from '../fleet/yaml/decode-text.ts';
 import { valueOf } from '../fleet/yaml/nodes.ts';
 import { parseYaml } from '../fleet/yaml/parse-yaml.ts';
 import { isObject, objectsAt, textAt, toJson, type JsonObject } from '../json.ts';
@@ -18,24 +20,28 @@ interface Entry {
 /** Several kubeconfigs as one. As in kubectl, the first to define a name wins. */
 export class Kubeconfigs {
   readonly #entries = new Map<string, Entry>();
-  readonly #path: string | undefined;
+  /** Where they are from, for an error. */
+  readonly #origin: string;
   #current: string | undefined;
 
-  private constructor(path: string | undefined) {
-    this.#path = path;
+  private constructor(origin: string) {
+    this.#origin = origin;
   }
 
   static fromEnvironment(env: Environment): Kubeconfigs {
     const path = variable(env, 'KUBECONFIG') ?? join(env.HOME ?? '', '.kube', 'config');
     const files = path.split(delimiter).flatMap((file) => (file ? [resolve(file)] : []));
-    const merged = new Kubeconfigs(files.join(delimiter));
-    for (const file of files.filter(existsSync)) merged.#add(readFileSync(file, 'utf8'), file, dirname(file));
+    const found = files.filter(existsSync);
+    const merged = new Kubeconfigs(
+      `${files.join(delimiter)}${found.length > 0 ? '' : ', which does not exist,'}`,
+    );
+    for (const file of found) merged.#add(() => decodeText(readFileSync(file), file), file, dirname(file));
     return merged;
   }
 
   static fromText(text: string, origin: string): Kubeconfigs {
-    const single = new Kubeconfigs(undefined);
-    single.#add(text, origin, '/');
+    const single = new Kubeconfigs(origin);
+    single.#add(() => text, origin, '/');
     return single;
   }
 
@@ -51,28 +57,30 @@ export class Kubeconfigs {
   context(name: string): Context {
     const context = this.#entries.get(`context/${name}`)?.fields;
     const cluster = this.#entries.get(`cluster/${textAt(context, 'cluster') ?? ''}`);
-    if (!cluster || !textAt(cluster.fields, 'server')) {
-      throw new FermataError(
-        'connection',
-        `${this.#path ?? 'the kubeconfig'} has no usable context ${name}`,
-        {
-          hint:
-            suggest(
-              name,
-              this.contexts.filter((c) => c !== name),
-            ) ?? "Add it, set KUBECONFIG, or set the Cluster's connection.",
-        },
-      );
+    const [server, userName] = [textAt(cluster?.fields, 'server'), textAt(context, 'user')];
+    if (!cluster || !server) {
+      const others = this.contexts.filter((other) => other !== name);
+      const known = others.length > 0 ? ` It has ${someOf(others)}.` : '';
+      throw new FermataError('connection', `${this.#origin} has no usable context ${name}`, {
+        hint: context
+          ? 'Give the context a cluster with a server.'
+          : (suggest(name, others) ?? `Add it, set KUBECONFIG, or set the Cluster's connection.${known}`),
+      });
     }
-    const user = this.#entries.get(`user/${textAt(context, 'user') ?? ''}`) ?? { fields: {}, folder: '/' };
+    const user = this.#entries.get(`user/${userName ?? ''}`) ?? { fields: {}, folder: '/' };
+    if (userName && !this.#entries.has(`user/${userName}`) && server.startsWith('https:')) {
+      throw new FermataError('connection', `${this.#origin} has no user ${userName}`, {
+        hint: `Add it, or name another in the context ${name}.`,
+      });
+    }
     const single = { cluster: withAbsolutePaths(cluster), user: withAbsolutePaths(user) };
     return parseContext(single, `the context ${name}`);
   }
 
-  #add(text: string, origin: string, folder: string): void {
+  #add(read: () => string, origin: string, folder: string): void {
     let config: unknown;
     try {
-      config = parseYaml(text, origin).map((document) => valueOf(document))[0];
+      config = parseYaml(read(), origin).map((document) => valueOf(document))[0];
     } catch (cause) {
       throw new FermataError('connection', `the kubeconfig is not readable: ${messageOf(cause)}`, { cause });
     }

@@ -30,6 +30,7 @@ const HINTS: Partial<Record<Fault, string>> = {
     "Check the kubeconfig's certificate-authority. Without one, SSL_CERT_FILE may name it.",
   'bad-certificate':
     "Check the kubeconfig's server and tls-server-name, and that the certificate has not expired.",
+  'wants-tls': "Begin the kubeconfig's server with https://.",
   'wants-certificate': "Check the kubeconfig's client certificate.",
 };
 
@@ -154,6 +155,7 @@ function parseBody(text: string, status: number): Json {
     return fromJson(text);
   } catch {
     if (status < 300) throw new NoAnswer('other', 'the answer is not that of a Kubernetes API server');
+    if (text.includes('HTTP request to an HTTPS server')) throw new NoAnswer('wants-tls', 'it speaks HTTPS');
     return null;
   }
 }

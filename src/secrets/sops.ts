@@ -81,7 +81,7 @@ export class Sops {
       case 128:
         return failure(
           'no key that it was encrypted for is available',
-          'Set SOPS_AGE_KEY or SOPS_AGE_KEY_FILE, or grant access to its KMS key.',
+          'The end of the file lists its keys. Give one in SOPS_AGE_KEY or SOPS_AGE_KEY_FILE, or grant access to its KMS key.',
         );
       case 24:
       case 25:

@@ -9,6 +9,7 @@ import {
   createStore,
   folderContent,
   folderOf,
+  indexOf,
   refusal,
   remote,
   serve,
@@ -23,6 +24,17 @@ describe('the cache', () => {
     const { obtainLocal, cacheDir } = createStore();
     await obtainLocal({ archive: APP });
     expect((await stat(join(cacheDir, 'charts/v1'))).mode & 0o777).toBe(0o700);
+  });
+
+  it('does not hand out an unverified chart once digests are verified again', async () => {
+    const server = await serve({ ...appRepository(), '/index.yaml': indexOf('app.tgz', 'abc') });
+    const lax = storeFor(server, {
+      registries: [{ url: server.url, plainHttp: true, verifyDigests: false }],
+    });
+    await lax.obtain(remote(server.url));
+    expect(await refusal(storeFor(server, { cacheDir: lax.cacheDir }).obtain(remote(server.url)))).toMatch(
+      'has the digest',
+    );
   });
 
   it('keeps one copy of a chart whose version has two spellings', async () => {

@@ -77,6 +77,34 @@ test('a plugin that prints a sign-in address is heard while it waits', async () 
   expect((await running.done).json.clusters[0].status).toBe('converged');
 });
 
+test('a plugin that never answers ends with the first signal', async () => {
+  const w = await createWorld();
+  const plugin = await writePlugin(
+    w,
+    "console.error('Waiting'); await new Promise(() => setInterval(() => {}, 1000));",
+  );
+  await logInAs(w, { exec: plugin.exec() });
+  await w.commit({});
+  const running = await w.begin();
+  await eventually(() => expect(running.output()).toContain('Waiting'));
+
+  running.kill('SIGTERM');
+
+  expect((await running.done).json.clusters[0].reason).toContain('stopped by SIGTERM');
+});
+
+test('a credential that expires under helm is no failure of the release', async () => {
+  const w = await createWorld();
+  let refusals = 1;
+  w.proxy.intercept(({ userAgent, path }) =>
+    userAgent !== 'fermata' && path === '/version' && refusals-- > 0 ? { status: 401 } : undefined,
+  );
+
+  await w.converge({ releases: [w.release('app')] });
+
+  expect(refusals).toBeLessThan(0);
+});
+
 test.each([
   [
     'fails',

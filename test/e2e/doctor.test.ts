@@ -128,6 +128,22 @@ test('the rights that it finds missing are enough for an install, an upgrade, a 
   expect((await w.converge({ releases: [] })).item('app').action).toBe('uninstall');
 });
 
+test('variables that do not do what they seem to are named', async () => {
+  const w = await createWorld();
+  await w.commit({ releases: [w.release('app')] });
+  const file = join(w.directory, 'kubeconfig');
+  const env = { FERMATA_CACHE_DIR: join(file, 'cache'), SSL_CERT_FILE: file, HELM_KUBEASUSER: 'bob' };
+
+  const { lines } = await doctor(w, env);
+
+  expect(lines.filter((line) => line.includes(' variable '))).toEqual([
+    'failed variable FERMATA_CACHE_DIR',
+    'skipped variable HELM_KUBEASUSER',
+    'failed variable SSL_CERT_FILE',
+  ]);
+  expect((await w.start(['apply'], env).done).stdout).toContain('Set FERMATA_CACHE_DIR');
+});
+
 test('a context that leads to another cluster of the fleet is found', async () => {
   const w = await createWorld();
   await w.converge({ releases: [w.release('app')] });

@@ -16,7 +16,7 @@ import { createWorld, type World } from './harness/world.ts';
 
 interface Setup {
   /** `kubeconfig` is the one that `KUBECONFIG` names, unless `env` says otherwise. */
-  files: Record<string, string>;
+  files: Record<string, string | Buffer>;
   env?: Record<string, string>;
   /** What else both programs must have done alike, asked after each. */
   seen?: () => unknown;
@@ -76,6 +76,18 @@ async function gateway(path: string, login?: string) {
 
 const ROWS: Row[] = [
   ['a token', 'admin', as({ token })],
+  ['a token with a line break', REFUSED, as({ token: `${token}\n` })],
+  [
+    'a user that is not defined',
+    REFUSED,
+    () => ({ files: { kubeconfig: kubeconfig().replace('"user":"one"', '"user":"ghost"') } }),
+  ],
+  ['http:// for a server that has TLS', REFUSED, () => given({ server: `http://127.0.0.1:${port}` })],
+  [
+    'a file as PowerShell saves it',
+    'admin',
+    () => ({ files: { kubeconfig: Buffer.from(`\ufeff${one.kubeconfig('one')}`, 'utf16le') } }),
+  ],
   ['a wrong token', REFUSED, as({ token: 'wrong' })],
   ['a token file, by a relative path', 'admin', as({ tokenFile: 'team/token' }, { 'team/token': token })],
   ['a token file beside a stale token', 'admin', as({ token: 'stale', tokenFile: 't' }, { t: `${token}\n` })],

@@ -55,6 +55,20 @@ describe.each([
     expect(inspect(error, { depth: 10 })).not.toMatch('canary');
   });
 
+  it.each([
+    ['is down', 'proxy-down', async () => 'http://127.0.0.1:2'],
+    ['has no TLS', 'proxy-tls', async () => (await startForwardProxy()).url.replace('http', 'https')],
+    [
+      'has an unknown authority',
+      'proxy-tls',
+      async () => (await startForwardProxy({ scheme: 'https', tls: await certificates() })).url,
+    ],
+  ])('does not blame the server for a proxy that %s', async (_, fault, address) => {
+    expect(
+      await failure(get(new Http({ HTTPS_PROXY: await address() }), 'https://charts.test')),
+    ).toMatchObject({ fault });
+  });
+
   it('ends on time, and on a signal, while a proxy keeps silent', async () => {
     const silent = await closing(listenOnLoopback(createServer()));
     const http = new Http({ HTTPS_PROXY: `127.0.0.1:${silent.port}` }, { connectMs: 600_000 });

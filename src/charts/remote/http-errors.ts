@@ -46,7 +46,7 @@ export function bodyOf(answer: Answer, access: Access, ifMissing: string): Buffe
 
 function loginHint(url: URL, { origin, registry, login }: Access): string {
   if ((authorizationOf(login) ?? login.identityToken) === undefined) {
-    return "Check the chart's name. If it is private, add its address to registries in fermata.yaml, with a secret that holds the login.";
+    return "If it is private, add its address to registries in fermata.yaml, with a secret that holds the login. Otherwise check the chart's name.";
   }
   if (url.origin !== origin) return `The login for ${origin} is not sent to another host.`;
   const source = registry?.secret === undefined ? 'the AWS role' : `the login in secret ${registry.secret}`;

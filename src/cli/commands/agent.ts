@@ -35,7 +35,7 @@ export async function agent(options: AgentOptions, host: Host): Promise<ExitCode
   const client = new HubClient(options.hub, token, new Http(env), signal);
   const cacheDir = cacheDirOf(env);
   const [screen, log] = [new Screen(host), createLogger(env, 2).child({ cluster })];
-  const plugins = new ExecPlugins(env, options.once ? screen : consoleInLog(log));
+  const plugins = new ExecPlugins(env, options.once ? screen : consoleInLog(log, signal));
   const endpoint = endpointOf(ownCluster(env, cluster, options.context), plugins);
   const self = {
     client,

@@ -57,6 +57,7 @@ export async function init(directory: string, options: InitOptions, host: Host):
       '',
       ...(isKnown ? [] : ['  # name your kubeconfig context in clusters/dev.yaml']),
       '  git init && git add . && git commit -m "Start the fleet"',
+      '  fermata doctor',
       '  fermata plan --live',
       '  fermata apply',
     ],
