@@ -52,15 +52,3 @@ export async function allFinished<T>(steps: readonly Promise<T>[]): Promise<T[]>
   await Promise.allSettled(steps);
   return Promise.all(steps);
 }
-
-/** Stops waiting on an abort, whether or not the work itself stops. */
-export function unlessAborted<T>(result: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const leave = (): void => reject(signal.reason as Error);
-    // A signal of its own, because Node warns about more than ten listeners on a pass's.
-    const own = AbortSignal.any([signal]);
-    if (own.aborted) leave();
-    own.addEventListener('abort', leave);
-    void result.then(resolve, reject).finally(() => own.removeEventListener('abort', leave));
-  });
-}

@@ -20,6 +20,8 @@ export interface ConnectionSettings extends Trust {
   readonly skipVerify?: boolean | undefined;
   /** To open a connection. A proxy gets as long again for its tunnel. */
   readonly connectMs?: number | undefined;
+  /** To one origin. Without a bound undici opens one more rather than wait a moment for one that has just answered. */
+  readonly mostConnections?: number | undefined;
 }
 
 const CONNECT_MS = 10_000;
@@ -34,7 +36,7 @@ export function openConnections(
 ): Dispatcher {
   const { connectMs: timeout = CONNECT_MS } = settings;
   const tls = lazy(() => tlsOptions(settings, env));
-  const pool = { keepAliveTimeout: KEEP_IDLE_MS };
+  const pool = { keepAliveTimeout: KEEP_IDLE_MS, connections: settings.mostConnections };
   return new Agent({
     factory: (address) => {
       const origin = new URL(address);

@@ -1,9 +1,9 @@
+import { EventEmitter } from 'node:events';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 
 import type { Dispatcher } from 'undici';
 
-import { unlessAborted } from '../async.ts';
 import type { Environment } from '../environment.ts';
 import { systemCode } from '../errors.ts';
 import { inMiB } from '../fleet/limits.ts';
@@ -57,14 +57,14 @@ export class Http {
   /** One exchange, with no redirect or retry. */
   request(url: URL, request: HttpRequest): Promise<Answer> {
     const { method = 'GET', body, silenceMs } = request;
-    return this.#within(url, request, async (signal) => {
+    return this.#within(url, request, async (ending) => {
       const response = await this.#connections.request({
         origin: url.origin,
         path: url.pathname + url.search,
         method,
         headers: { 'user-agent': 'fermata', ...request.headers },
         body,
-        signal,
+        signal: ending,
         headersTimeout: silenceMs,
         bodyTimeout: silenceMs,
       });
@@ -80,9 +80,11 @@ export class Http {
 
   /** Follows redirects, as `fetch` does. The body is read first, since libraries take one that breaks off for a short one. */
   fetch(url: string, init: RequestInit, bounds: Bounds): Promise<Response> {
-    return this.#within(new URL(url), bounds, async (signal) => {
+    return this.#within(new URL(url), bounds, async (ending) => {
+      const controller = new AbortController();
+      ending.once('abort', () => controller.abort());
       const dispatcher = this.#connections as unknown as RequestInit['dispatcher'];
-      const response = await fetch(url, { ...init, signal, dispatcher });
+      const response = await fetch(url, { ...init, signal: controller.signal, dispatcher });
       const body = await response.arrayBuffer();
       return new Response(body.byteLength > 0 ? body : null, response);
     });
@@ -98,22 +100,29 @@ export class Http {
     void this.#connections.destroy().catch(() => undefined);
   }
 
-  async #within<T>(url: URL, bounds: Bounds, exchange: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  /** `ending` emits `abort`. An AbortSignal for each request would cost a large pass time and memory. */
+  async #within<T>(url: URL, bounds: Bounds, exchange: (ending: EventEmitter) => Promise<T>): Promise<T> {
     const { timeoutMs, signal } = bounds;
+    signal?.throwIfAborted();
     const proxy = this.#proxyOf(url);
-    const late = new AbortController();
-    const giveUp = (ms: number): void =>
-      late.abort(new NoAnswer('timeout', `no answer within ${ms / 1000} s`, { proxy }));
-    const timer = timeoutMs && setTimeout(giveUp, timeoutMs, timeoutMs);
-    const either = signal ? AbortSignal.any([signal, late.signal]) : late.signal;
+    const ending = new EventEmitter();
+    const end = (): void => void ending.emit('abort');
+    const timer = timeoutMs && setTimeout(end, timeoutMs);
+    signal?.addEventListener('abort', end);
     try {
-      // undici heeds a signal only once it has connected.
-      return await unlessAborted(exchange(either), either);
+      return await new Promise<T>((resolve, reject) => {
+        // undici itself ends a request only once it has connected.
+        ending.once('abort', () =>
+          reject(new NoAnswer('timeout', `no answer within ${(timeoutMs ?? 0) / 1000} s`, { proxy })),
+        );
+        exchange(ending).then(resolve, reject);
+      });
     } catch (error) {
       signal?.throwIfAborted();
       throw NoAnswer.from(error, proxy);
     } finally {
       clearTimeout(timer);
+      signal?.removeEventListener('abort', end);
     }
   }
 }

@@ -28,11 +28,12 @@ export function endpointOf(context: Context, plugins: ExecPlugins): Endpoint {
   }));
 
   const signIn: Renewable<Access> = async (refusedAt) => {
-    const { cluster, user } = await written(refusedAt);
+    const access = await written(refusedAt);
+    const { cluster, user } = access;
     const { exec } = context.user;
     // As in kubectl: plain HTTP gets no credential, and one in the kubeconfig itself wins over a plugin's.
     if (!/^https:/i.test(server)) return { cluster, user: impersonationIn(user) };
-    if (!exec || (user.token ?? user.username ?? user['client-certificate-data'])) return { cluster, user };
+    if (!exec || (user.token ?? user.username ?? user['client-certificate-data'])) return access;
     const config = extensions?.find(({ name }) => name === PLUGIN_SETTINGS)?.extension;
     return {
       cluster,

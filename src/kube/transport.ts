@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { sleep } from '../async.ts';
 import type { Environment } from '../environment.ts';
 import { FermataError } from '../errors.ts';
-import { Http } from '../http/http.ts';
+import { Http, type HttpSettings } from '../http/http.ts';
 import { NoAnswer, type Fault } from '../http/no-answer.ts';
 import { fromJson, toJson, type Json } from '../json.ts';
 import { headersOf, httpSettingsOf, type Access } from './access.ts';
@@ -24,6 +24,8 @@ export interface ApiRequest {
 }
 
 const TIMEOUTS = { connect: 5000, firstAnswer: 10_000, urgent: 4000, answer: 45_000 };
+/** An urgent request has one more connection to itself. */
+const IN_FLIGHT = 16;
 const ATTEMPTS = { throttled: 8, failed: 4 };
 const HINTS: Partial<Record<Fault, string>> = {
   'unknown-authority':
@@ -48,9 +50,9 @@ interface ApiAnswer {
  */
 export class Transport {
   readonly endpoint: Endpoint;
-  readonly #inFlight = pLimit(16);
+  readonly #inFlight = pLimit(IN_FLIGHT);
   readonly #env: Environment;
-  #connections: { readonly settings: string; readonly http: Http } | undefined;
+  #connections: { readonly access: Access; readonly settings: HttpSettings; readonly http: Http } | undefined;
   #clockOffset: number | undefined;
 
   constructor(endpoint: Endpoint, env: Environment) {
@@ -133,11 +135,16 @@ export class Transport {
 
   /** A connection keeps the certificates that it began with, so renewed ones get new connections. */
   #httpFor(access: Access): Http {
-    const wanted = { ...httpSettingsOf(access), connectMs: TIMEOUTS.connect };
-    const settings = JSON.stringify(wanted);
-    if (this.#connections?.settings === settings) return this.#connections.http;
-    this.#connections?.http.close();
-    this.#connections = { settings, http: new Http(this.#env, wanted) };
+    const last = this.#connections;
+    if (last?.access === access) return last.http;
+    const settings = {
+      ...httpSettingsOf(access),
+      connectMs: TIMEOUTS.connect,
+      mostConnections: IN_FLIGHT + 1,
+    };
+    const isSame = last && JSON.stringify(last.settings) === JSON.stringify(settings);
+    if (!isSame) last?.http.close();
+    this.#connections = { access, settings, http: isSame ? last.http : new Http(this.#env, settings) };
     return this.#connections.http;
   }
 

@@ -1,10 +1,10 @@
-import { unlessAborted } from '../../async.ts';
 import type { Environment } from '../../environment.ts';
 import type { RemoteChart } from '../../fleet/desired-set.ts';
 import type { Registry } from '../../fleet/documents.ts';
 import { LIMITS } from '../../fleet/limits.ts';
 import { sha256 } from '../../json.ts';
 import { chartError } from '../chart-error.ts';
+import { unlessAborted } from '../shared-work.ts';
 import { registryFor, type Access, type Logins } from './access.ts';
 import { follow, HttpClient } from './http-client.ts';
 import { bodyOf, wrongDigest } from './http-errors.ts';
