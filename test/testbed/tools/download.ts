@@ -3,6 +3,7 @@ import { basename, join } from 'node:path';
 import { execa } from 'execa';
 import { extract } from 'tar';
 import { fetchVerified, type Release } from '../../../infra/fetch-verified.ts';
+import { Http } from '../../../src/http/http.ts';
 import { sha256 } from '../../../src/json.ts';
 import type { Source } from './tool.ts';
 
@@ -16,7 +17,7 @@ export function download(release: Release): Source {
     key: `download-${file}-${sha256(url).slice(0, 8)}`,
     program,
     async install(directory) {
-      const bytes = await fetchVerified(release);
+      const bytes = await fetchVerified(release, new Http(process.env));
       const path = join(directory, file);
       await writeFile(path, bytes);
       if (member) {
