@@ -24,7 +24,8 @@ async function relayTo(w: World) {
       ((path: string, answer: { status: number; headers: any; body: Buffer }) => void) | undefined,
   };
   const server = createServer(async (request, response) => {
-    const { url = '', method, headers } = request;
+    const { url = '', method } = request;
+    const { 'content-length': length, ...headers } = request.headers;
     const sent = await fetch(hub.url + url, {
       method,
       headers: headers as any,

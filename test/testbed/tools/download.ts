@@ -3,7 +3,6 @@ import { basename, join } from 'node:path';
 import { execa } from 'execa';
 import { extract } from 'tar';
 import { fetchVerified, type Release } from '../../../infra/fetch-verified.ts';
-import { Http } from '../../../src/http/http.ts';
 import { sha256 } from '../../../src/json.ts';
 import type { Source } from './tool.ts';
 
@@ -17,6 +16,8 @@ export function download(release: Release): Source {
     key: `download-${file}-${sha256(url).slice(0, 8)}`,
     program,
     async install(directory) {
+      // Loading undici changes the process's own `fetch`, so only a download does it.
+      const { Http } = await import('../../../src/http/http.ts');
       const bytes = await fetchVerified(release, new Http(process.env));
       const path = join(directory, file);
       await writeFile(path, bytes);
