@@ -5,6 +5,7 @@ import type { Environment } from '../environment.ts';
 import { messageOf, systemCode } from '../errors.ts';
 import {
   chartIdentity,
+  reposOf,
   type ChartRef,
   type ContentSource,
   type LocalChart,
@@ -140,6 +141,5 @@ export class ChartStore {
 
 /** What was taken with no check must not be found in the cache once the check is back on. */
 function isUnverified(chart: ChartRef, registries: readonly Registry[]): boolean {
-  const repos = chart.type === 'remote' ? [chart.repo] : chart.repos;
-  return repos.some((repo) => registryFor(repo, registries)?.verifyDigests === false);
+  return reposOf(chart).some((repo) => registryFor(repo, registries)?.verifyDigests === false);
 }

@@ -1,6 +1,6 @@
 import { isKeptKind } from '../fleet/kinds.ts';
 import { idOf, keyOf, nameOf, type KubeObject } from '../fleet/objects.ts';
-import { formatPath } from '../plan/field-diff.ts';
+import { formatPath, type Step } from '../plan/field-diff.ts';
 import { runsOnce } from './config.ts';
 import type { Drift } from './drift-report.ts';
 import { managersOf } from './managed-fields.ts';
@@ -38,12 +38,14 @@ export function decideRepair(
   if (!live) return found({ type: 'missing' }, [apply]);
   if (comparison.type !== 'differs')
     return found({ detail: 'detail' in comparison ? comparison.detail : undefined });
-  const fields = comparison.changes.map(({ path }) => ({
-    path: formatPath(path),
-    managers: managersOf(live, path).filter((manager) => manager !== subject.writer.manager),
-  }));
+  const fields = comparison.changes.map(({ path }) => driftedField(live, path, subject.writer.manager));
   const first = preparing(subject, { live, object, comparison }, object, false);
   return found({ type: 'changed', fields }, first ? [first, apply] : [apply]);
+}
+
+/** A field as a report names it, with those besides `own` who have written it. */
+export function driftedField(live: KubeObject, path: readonly Step[], own: string): Drift['fields'][number] {
+  return { path: formatPath(path), managers: managersOf(live, path).filter((manager) => manager !== own) };
 }
 
 /** Whether a stored manifest holds a live value that is no longer pinned. Only a new render can replace it. */

@@ -164,6 +164,11 @@ export function chartLabel({ name, version }: ChartRef): string {
   return `${name} ${version}`.trim();
 }
 
+/** Where a chart, or its dependencies, are downloaded from. */
+export function reposOf(chart: ChartRef): readonly string[] {
+  return chart.type === 'remote' ? [chart.repo] : chart.repos;
+}
+
 /** What makes a chart the same chart. A local one may move to another folder. */
 export function chartIdentity(chart: ChartRef): string {
   return chart.type === 'local' ? chart.digest : `${chart.repo}/${chart.name}@${chart.version}`;

@@ -1,12 +1,12 @@
 import { lazy } from '../collections.ts';
 import type { Drift } from '../decide/drift-report.ts';
-import { managersOf } from '../decide/managed-fields.ts';
 import { MANAGER } from '../decide/marks.ts';
+import { driftedField } from '../decide/repair.ts';
 import { FermataError } from '../errors.ts';
 import { keyOf, nameOf, type KubeObject } from '../fleet/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { dryRuns } from '../kube/writer.ts';
-import { diffFields, formatPath } from '../plan/field-diff.ts';
+import { diffFields } from '../plan/field-diff.ts';
 import { HELM_API, HELM_RELEASE, requireFlux } from './flux-api.ts';
 import { belongsTo } from './state.ts';
 
@@ -50,9 +50,8 @@ export class FluxObjects {
     const live = await this.#kube.get(keyOf(source), source.apiVersion);
     if (!live) return undefined;
     const restored = await dryRuns(this.#kube).setSpec(source);
-    return diffFields(live.spec, restored.spec, ['spec']).map(({ path }) => ({
-      path: formatPath(path),
-      managers: managersOf(live, path).filter((manager) => manager !== MANAGER),
-    }));
+    return diffFields(live.spec, restored.spec, ['spec']).map(({ path }) =>
+      driftedField(live, path, MANAGER),
+    );
   }
 }

@@ -73,9 +73,8 @@ export async function handOverToFlux(
   const wouldReinstall =
     running !== posix.basename(chart.name) && !supports('upgrade.chartNameChangeStrategy');
   // Otherwise only its HelmChart goes, so that the forced upgrade cannot find the old chart in a cache.
-  const isEdited = Boolean((await flux.editsOf(source.source))?.length);
-  const clears =
-    old && (!isSameChart || isEdited) ? (wouldReinstall ? 'HelmRelease' : 'HelmChart') : undefined;
+  const isStale = old && (!isSameChart || (await flux.editsOf(source.source))?.length);
+  const clears = isStale ? (wouldReinstall ? 'HelmRelease' : 'HelmChart') : undefined;
   const helpers = [...source.logins, source.source, secret];
   return { type: 'flux-release', helpers, helmRelease, clears, keys: wanted.map(({ key }) => key) };
 }

@@ -1,6 +1,6 @@
 import type { Drift } from '../decide/drift-report.ts';
-import { managersOf } from '../decide/managed-fields.ts';
 import { annotationOf, MANAGER } from '../decide/marks.ts';
+import { driftedField } from '../decide/repair.ts';
 import { isKubeObject, keyOf, type KubeObject } from '../fleet/objects.ts';
 import { fromJson, isObject, sameJson, textAt, valueAt, type Json, type JsonObject } from '../json.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -37,8 +37,7 @@ async function ofValues(kube: KubeClient, original: KubeObject, values: JsonObje
   if (!live) return [{ key, type: 'missing', fields: [], original }];
   const text = Buffer.from(textAt(live, 'data', VALUES_KEY) ?? '', 'base64').toString();
   if (sameJson(jsonIn(text), values)) return [];
-  const field = { path: `data["${VALUES_KEY}"]`, managers: managersOf(live, ['data', VALUES_KEY]) };
-  return [{ key, type: 'changed', fields: [field] }];
+  return [{ key, type: 'changed', fields: [driftedField(live, ['data', VALUES_KEY], MANAGER)] }];
 }
 
 async function ofSource(
@@ -69,10 +68,9 @@ async function ofSource(
 
 /** The first release noted no source. Of those, only who wrote a field shows an edit. */
 function fieldsOfOthers(source: KubeObject): Drift['fields'] {
-  return Object.keys(isObject(source.spec) ? source.spec : {}).flatMap((field) => {
-    const managers = managersOf(source, ['spec', field]).filter((manager) => manager !== MANAGER);
-    return managers.length > 0 ? [{ path: `spec.${field}`, managers }] : [];
-  });
+  return Object.keys(isObject(source.spec) ? source.spec : {})
+    .map((field) => driftedField(source, ['spec', field], MANAGER))
+    .filter(({ managers }) => managers.length > 0);
 }
 
 function jsonIn(text: string): Json | undefined {

@@ -4,6 +4,7 @@ import { gunzip } from 'node:zlib';
 
 import type { Dispatcher } from 'undici';
 
+import { remember } from '../collections.ts';
 import type { Environment } from '../environment.ts';
 import { systemCode } from '../errors.ts';
 import { inMiB } from '../fleet/limits.ts';
@@ -50,7 +51,8 @@ export class Http {
   readonly #connections: Dispatcher;
 
   constructor(env: Environment, settings: HttpSettings = {}) {
-    this.#proxyOf = (url) => settings.proxy ?? proxyFor(url, env);
+    const proxies = new Map<string, URL | undefined>();
+    this.#proxyOf = (url) => settings.proxy ?? remember(proxies, url.origin, () => proxyFor(url, env));
     this.#connections = openConnections(env, settings, this.#proxyOf);
   }
 

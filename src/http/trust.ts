@@ -38,7 +38,7 @@ export function secureContextFor({ onlyCa, alsoCa, cert, key }: Trust, env: Envi
 
 /**
  * As Go's programs find them: `SSL_CERT_FILE` replaces the system's file, and `SSL_CERT_DIR` its folders. Node's own
- * list stands in for a system that has none, unless both are replaced. What cannot be read is passed over, as in Go.
+ * list is added, for a system that has none, unless both are replaced. What cannot be read is passed over, as in Go.
  */
 export function systemAuthorities(env: Environment): string[] {
   const [file, folders] = [variable(env, 'SSL_CERT_FILE'), variable(env, 'SSL_CERT_DIR')?.split(delimiter)];

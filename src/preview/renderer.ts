@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import { remember } from '../collections.ts';
 import type { Capabilities } from '../decide/outcome.ts';
 import { FermataError, systemCode } from '../errors.ts';
-import type { ChartRef } from '../fleet/desired-set.ts';
+import { reposOf, type ChartRef } from '../fleet/desired-set.ts';
 import type { Registry } from '../fleet/documents.ts';
 import { scopeOf } from '../fleet/kinds.ts';
 import { usualAliases } from '../fleet/object-ref.ts';
@@ -38,7 +38,7 @@ const MEMORY_MIB = 2048;
 const RENDERS_KEPT = 128;
 
 export function hostsOf(chart: ChartRef): string[] {
-  return (chart.type === 'remote' ? [chart.repo] : chart.repos).map((repo) => new URL(repo).host);
+  return reposOf(chart).map((repo) => new URL(repo).host);
 }
 
 /** Runs `helm template` with no cluster and an empty environment, once for each distinct input. */
