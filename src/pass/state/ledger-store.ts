@@ -25,6 +25,10 @@ export function decodeLedger(secret: KubeObject): Ledger {
   );
 }
 
+function encodeLedger(ledger: Ledger): string {
+  return gzipSync(toJson(ledger)).toString('base64');
+}
+
 /** One fleet's ledger in one cluster. A pass changes `ledger` in place, and saves before it acts. */
 export class LedgerStore {
   readonly ledger: Ledger;
@@ -33,6 +37,7 @@ export class LedgerStore {
   readonly exists: boolean;
   readonly #kube: KubeClient;
   #resourceVersion: string | undefined;
+  /** Encoded, since the plain text of each save would pile up in memory until V8's next full collection. */
   #stored: string;
 
   private constructor(kube: KubeClient, identity: ClusterIdentity, secrets: readonly KubeObject[]) {
@@ -41,7 +46,7 @@ export class LedgerStore {
     this.#resourceVersion = own?.metadata.resourceVersion;
     this.exists = own !== undefined;
     this.ledger = own ? decodeLedger(own) : emptyLedger(identity.fleet, identity.cluster);
-    this.#stored = own ? toJson(this.ledger) : '';
+    this.#stored = own ? encodeLedger(this.ledger) : '';
     this.others = new Map(
       secrets
         .filter((secret) => secret !== own)
@@ -65,8 +70,8 @@ export class LedgerStore {
 
   /** Resolves once all changes made before the call are stored. Steps that save at once share one write. */
   readonly save: () => Promise<void> = coalesce(async () => {
-    const text = toJson(this.ledger);
-    if (text !== this.#stored) await this.#write(text);
+    const encoded = encodeLedger(this.ledger);
+    if (encoded !== this.#stored) await this.#write(encoded);
   });
 
   /** Writes even if nothing changed, so that a save by an earlier holder of the lock can no longer succeed. */
@@ -74,7 +79,7 @@ export class LedgerStore {
     if (this.exists) await this.#write(this.#stored, { 'fermata/fenced-by': holder });
   }
 
-  async #write(text: string, annotations: Record<string, string> = {}): Promise<void> {
+  async #write(encoded: string, annotations: Record<string, string> = {}): Promise<void> {
     const { fleet } = this.ledger;
     const metadata = {
       name: PREFIX + fleet,
@@ -82,13 +87,12 @@ export class LedgerStore {
       labels: { [FLEET]: fleet },
       annotations,
     };
-    const data = { ledger: gzipSync(text).toString('base64') };
     const secret = {
       apiVersion: 'v1',
       kind: 'Secret',
       type: TYPE,
       metadata: { ...metadata, resourceVersion: this.#resourceVersion },
-      data,
+      data: { ledger: encoded },
     };
     let written: KubeObject | undefined;
     try {
@@ -97,14 +101,14 @@ export class LedgerStore {
       if (!isStatus(error, 409)) throw error;
       // A retry conflicts with its own first attempt, if only the answer to that was lost.
       written = await this.#kube.get(keyOf(secret));
-      if (!written || textAt(written, 'data', 'ledger') !== data.ledger) {
+      if (!written || textAt(written, 'data', 'ledger') !== encoded) {
         throw new FermataError('lock-lost', 'something else wrote the ledger during this pass', {
           hint: 'Run the pass again.',
         });
       }
     }
     this.#resourceVersion = written.metadata.resourceVersion;
-    this.#stored = text;
+    this.#stored = encoded;
   }
 }
 
