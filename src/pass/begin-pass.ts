@@ -36,6 +36,8 @@ import type { LedgerStore } from './state/ledger-store.ts';
 import { Suspensions, type SuspensionRecord } from './state/suspensions.ts';
 import type { Toolbox } from './toolbox.ts';
 
+const SWEPT_AT_ONCE = 16;
+
 export interface PassMode {
   readonly sweep?: boolean;
   readonly dryRun?: boolean;
@@ -136,6 +138,7 @@ export async function beginPass(beginning: Beginning): Promise<Pass> {
     renderer: new HelmRenderer(tools.helm, kube, signal, (keys) => learnLookups(kube, redactor, keys)),
     fluxSources: { set, origin, redactor, secrets: tools.secrets },
     slot: pLimit(concurrency),
+    sweepSlot: pLimit(SWEPT_AT_ONCE),
   };
 
   // Config may go into these. One that cannot be made is reported by the release that needs it.

@@ -43,4 +43,6 @@ export interface Pass {
   readonly waits: Waits;
   /** Bounds the releases that are worked on at once. */
   readonly slot: LimitFunction;
+  /** Bounds those that are compared with the cluster at once, since each holds its record in memory. */
+  readonly sweepSlot: LimitFunction;
 }

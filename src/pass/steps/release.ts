@@ -120,7 +120,7 @@ async function converge(pass: Pass, visit: Visit): Promise<Outcome> {
 
   let outcome =
     decide(history).type === 'none' && pass.sweep
-      ? await sweepRelease(pass, release, entry, load)
+      ? await pass.sweepSlot(() => sweepRelease(pass, release, entry, load))
       : undefined;
   const step = decide(history);
   if (step.type === 'deploy') {
