@@ -50,9 +50,10 @@ async function runLive(
     task,
     text: '',
   }));
+  const show = await screen.live();
   const drawing = setInterval(() => {
     const spinner = ['warn', SPINNER.charAt((Date.now() / FRAME_MS) % SPINNER.length)] as const;
-    screen.show(
+    show(
       rows.map(({ task, text, end: [tone, mark] = spinner }) => {
         const title = [task.cluster, text]
           .filter(Boolean)

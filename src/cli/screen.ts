@@ -1,4 +1,3 @@
-import { createLogUpdate } from 'log-update';
 import pLimit from 'p-limit';
 
 import type { PluginConsole } from '../kube/exec-plugins.ts';
@@ -10,15 +9,12 @@ export class Screen implements PluginConsole {
   readonly lendTerminal: PluginConsole['lendTerminal'];
   readonly signal: AbortSignal;
   readonly #stream: NodeJS.WriteStream;
-  readonly #live: ReturnType<typeof createLogUpdate>;
   readonly #borrowers = pLimit(1);
-  #isShowing = false;
+  #showing: { clear(): void } | undefined;
 
   constructor({ stderr, isInteractive, signal }: Host) {
     this.signal = signal;
     this.#stream = stderr;
-    // The cursor stays, for a plugin's prompt and for a process that is killed.
-    this.#live = createLogUpdate(stderr, { showCursor: true });
     const lend: PluginConsole['lendTerminal'] = (run) =>
       this.#borrowers(() => {
         signal.throwIfAborted();
@@ -34,15 +30,20 @@ export class Screen implements PluginConsole {
     this.#stream.write(`${printable(line)}\n`);
   }
 
-  /** Lines that replace the last ones. */
-  show(lines: readonly string[]): void {
-    if (this.#borrowers.activeCount > 0) return;
-    this.#live(lines.join('\n'));
-    this.#isShowing = true;
+  /** Gives a function that shows lines in place of the last ones. Its library is slow to load, so only a terminal does. */
+  async live(): Promise<(lines: readonly string[]) => void> {
+    const { createLogUpdate } = await import('log-update');
+    // The cursor stays, for a plugin's prompt and for a process that is killed.
+    const update = createLogUpdate(this.#stream, { showCursor: true });
+    return (lines) => {
+      if (this.#borrowers.activeCount > 0) return;
+      update(lines.join('\n'));
+      this.#showing = update;
+    };
   }
 
   clear(): void {
-    if (this.#isShowing) this.#live.clear();
-    this.#isShowing = false;
+    this.#showing?.clear();
+    this.#showing = undefined;
   }
 }
