@@ -6,7 +6,7 @@ import { FLEET, SYSTEM_NAMESPACE } from '../../decide/marks.ts';
 import { FermataError, hasCode } from '../../errors.ts';
 import type { DesiredSet } from '../../fleet/desired-set.ts';
 import { keyOf, type KubeObject } from '../../fleet/objects.ts';
-import { textAt, toJson } from '../../json.ts';
+import { sha256, textAt, toJson } from '../../json.ts';
 import { isStatus } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { openRecord } from '../../versioned.ts';
@@ -25,10 +25,6 @@ export function decodeLedger(secret: KubeObject): Ledger {
   );
 }
 
-function encodeLedger(ledger: Ledger): string {
-  return gzipSync(toJson(ledger)).toString('base64');
-}
-
 /** One fleet's ledger in one cluster. A pass changes `ledger` in place, and saves before it acts. */
 export class LedgerStore {
   readonly ledger: Ledger;
@@ -37,8 +33,8 @@ export class LedgerStore {
   readonly exists: boolean;
   readonly #kube: KubeClient;
   #resourceVersion: string | undefined;
-  /** Encoded, since the plain text of each save would pile up in memory until V8's next full collection. */
-  #stored: string;
+  /** Not the text itself: that of each save would pile up in memory until V8's next full collection. */
+  #storedDigest: string;
 
   private constructor(kube: KubeClient, identity: ClusterIdentity, secrets: readonly KubeObject[]) {
     const own = secrets.find((secret) => secret.metadata.name === PREFIX + identity.fleet);
@@ -46,7 +42,7 @@ export class LedgerStore {
     this.#resourceVersion = own?.metadata.resourceVersion;
     this.exists = own !== undefined;
     this.ledger = own ? decodeLedger(own) : emptyLedger(identity.fleet, identity.cluster);
-    this.#stored = own ? encodeLedger(this.ledger) : '';
+    this.#storedDigest = own ? sha256(toJson(this.ledger)) : '';
     this.others = new Map(
       secrets
         .filter((secret) => secret !== own)
@@ -70,16 +66,16 @@ export class LedgerStore {
 
   /** Resolves once all changes made before the call are stored. Steps that save at once share one write. */
   readonly save: () => Promise<void> = coalesce(async () => {
-    const encoded = encodeLedger(this.ledger);
-    if (encoded !== this.#stored) await this.#write(encoded);
+    const text = toJson(this.ledger);
+    if (sha256(text) !== this.#storedDigest) await this.#write(text);
   });
 
   /** Writes even if nothing changed, so that a save by an earlier holder of the lock can no longer succeed. */
   async fence(holder: string): Promise<void> {
-    if (this.exists) await this.#write(this.#stored, { 'fermata/fenced-by': holder });
+    if (this.exists) await this.#write(toJson(this.ledger), { 'fermata/fenced-by': holder });
   }
 
-  async #write(encoded: string, annotations: Record<string, string> = {}): Promise<void> {
+  async #write(text: string, annotations: Record<string, string> = {}): Promise<void> {
     const { fleet } = this.ledger;
     const metadata = {
       name: PREFIX + fleet,
@@ -87,6 +83,7 @@ export class LedgerStore {
       labels: { [FLEET]: fleet },
       annotations,
     };
+    const encoded = gzipSync(text).toString('base64');
     const secret = {
       apiVersion: 'v1',
       kind: 'Secret',
@@ -108,7 +105,7 @@ export class LedgerStore {
       }
     }
     this.#resourceVersion = written.metadata.resourceVersion;
-    this.#stored = encoded;
+    this.#storedDigest = sha256(text);
   }
 }
 
