@@ -20,7 +20,7 @@ export interface ConnectionSettings extends Trust {
   readonly skipVerify?: boolean | undefined;
   /** To open a connection. A proxy gets as long again for its tunnel. */
   readonly connectMs?: number | undefined;
-  /** To one origin. Without a bound undici opens one more rather than wait a moment for one that has just answered. */
+  /** To one origin. */
   readonly mostConnections?: number | undefined;
 }
 

@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 
@@ -71,11 +72,14 @@ export class Http {
         bodyTimeout: silenceMs,
       });
       const headers = Object.entries(response.headers).map(([name, value]) => [name, String(value)] as const);
+      const whole = await readBody(response, request);
+      // undici frees a connection one turn of the event loop later. A request sent before that would open another.
+      await setImmediate();
       return {
         url,
         status: response.statusCode,
         headers: Object.fromEntries(headers),
-        body: await readBody(response, request),
+        body: whole,
       };
     });
   }

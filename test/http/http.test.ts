@@ -132,3 +132,11 @@ describe("the system's authorities", () => {
     });
   });
 });
+
+it('sends one request after another over one connection', async () => {
+  const server = await serve({ '/': (request, response) => response.end(String(request.socket.remotePort)) });
+  const http = new Http({});
+  const ports = new Set<string>();
+  for (let n = 0; n < 4; n++) ports.add(await text(http, server.url));
+  expect(ports.size).toBe(1);
+});
