@@ -9,6 +9,7 @@ const ROWS = [
   ['cli', 'hosts'],
   ['hub', 'agent', 'doctor'],
   ['report', 'github'],
+  ['stages'],
   ['pass', 'preview'],
   ['observe', 'execute', 'lineage'],
   ['flux'],

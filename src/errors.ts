@@ -5,6 +5,8 @@ export type ErrorCode =
   | 'usage'
   | 'invalid-repository'
   | 'git'
+  | 'unknown-commit'
+  | 'not-passed'
   | 'missing-tool'
   | 'connection'
   | 'pull-mode'

@@ -8,8 +8,9 @@ import { CfnOutput, Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-
 import type { Construct } from 'constructs';
 
 import { count } from '../../src/collections.ts';
-import { SECRETS } from '../../src/hosts/aws/stack-resources.ts';
+import { SECRETS, WAKE_EVENT } from '../../src/hosts/aws/stack-resources.ts';
 import { BUNDLES } from '../../src/hub/pull/publication.ts';
+import { WAKE_KEY } from '../../src/hub/stages/alarm-clock.ts';
 import { addAlarms } from './alarms.ts';
 import { HubFunction, type HubFunctionProps } from './hub-function.ts';
 import type { StackSettings } from './settings.ts';
@@ -90,7 +91,13 @@ export class HubStack extends Stack {
       'It removes a damaged bundle, so that the next sweep publishes it again.',
     );
 
-    const sweep = add('Sweep', { bundle: 'sweep', memorySize: 256 });
+    const sweep = add('Sweep', {
+      bundle: 'sweep',
+      memorySize: 256,
+      environment: { FERMATA_BUCKET: bucket.bucketName },
+    });
+    sweep.allow(['s3:ListBucket'], [bucket.bucketArn]);
+    sweep.allow(['s3:GetObject'], [bucket.arnForObjects(WAKE_KEY)]);
     this.#schedule(sweep.function, settings.FERMATA_SWEEP_INTERVAL);
 
     const worker = addWorker((props) => add('Worker', props), {
@@ -178,12 +185,22 @@ export class HubStack extends Stack {
     role.addToPolicy(
       new iam.PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [target.functionArn] }),
     );
-    const schedule = new scheduler.CfnSchedule(this, 'Schedule', {
-      scheduleExpression: `rate(${count(minutes, 'minute')})`,
-      flexibleTimeWindow: { mode: 'OFF' },
-      // The next tick is the retry.
-      target: { arn: target.functionArn, roleArn: role.roleArn, retryPolicy: { maximumRetryAttempts: 0 } },
-    });
-    schedule.node.addDependency(role);
+    const add = (id: string, every: number, input?: string): void => {
+      const schedule = new scheduler.CfnSchedule(this, id, {
+        scheduleExpression: `rate(${count(every, 'minute')})`,
+        flexibleTimeWindow: { mode: 'OFF' },
+        // The next tick is the retry.
+        target: {
+          arn: target.functionArn,
+          roleArn: role.roleArn,
+          input,
+          retryPolicy: { maximumRetryAttempts: 0 },
+        },
+      });
+      schedule.node.addDependency(role);
+    };
+    add('Schedule', minutes);
+    // A FIFO queue cannot delay one message, so this is what ends a soak.
+    add('Wake', 1, JSON.stringify(WAKE_EVENT));
   }
 }

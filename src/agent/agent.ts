@@ -1,12 +1,16 @@
 import { poll, sleep } from '../async.ts';
+import type { Ledger } from '../decide/ledger.ts';
 import type { PassEvent, PassResult } from '../decide/outcome.ts';
-import type { Mark } from '../decide/trace.ts';
+import { marksIn } from '../decide/relist.ts';
+import { soakEnd } from '../decide/set-log.ts';
 import { explain } from '../errors.ts';
 import { KubeClient } from '../kube/client.ts';
 import type { Transport } from '../kube/transport.ts';
 import type { Logger } from '../log.ts';
 import { readCapabilities } from '../observe/capabilities.ts';
 import { runPass, type Loaded } from '../pass/run-pass.ts';
+import { setsIn } from '../pass/sets.ts';
+import { LedgerStore } from '../pass/state/ledger-store.ts';
 import type { Toolbox } from '../pass/toolbox.ts';
 import { logEvents, logResult } from '../report/pass-log.ts';
 import type { HubClient } from './hub-client.ts';
@@ -28,6 +32,8 @@ export interface AgentPass {
   /** Of the index that the pass read under the lock. */
   readonly digest: string | undefined;
   readonly report: AgentReport;
+  /** When the cluster's health has to be looked at again. */
+  readonly soakEnd: number | undefined;
 }
 
 /** A fix may be on its way, so a pass that waits asks the hub at least this often. */
@@ -50,8 +56,8 @@ export async function passOnce(
     polled = { at: Date.now(), digest: current.digest };
     return (loaded = source.loaded(current.index));
   };
-  let marks: Mark[] | undefined;
-  const onMarks = (left: Mark[]): void => void (marks = left);
+  let ledger: Ledger | undefined;
+  const onLedger = (left: Ledger): void => void (ledger = left);
   const origin = (): Promise<Index['origin']> => Promise.resolve(current.index.origin);
   let polled = { at: Date.now(), digest: current.digest };
   const hasNewerCommit = async (): Promise<boolean> => {
@@ -61,26 +67,42 @@ export async function passOnce(
   };
   const kube = new KubeClient(agent.connect());
   try {
-    const request = { kube, load, hasNewerCommit, origin, tools, signal, onEvent, onMarks, sweep };
+    const request = { kube, load, hasNewerCommit, origin, tools, signal, onEvent, onLedger, sweep };
     let passed = await runPass({ ...request, target: first.set, commit: first.commit });
     while (passed.status === 'continue' && (await hasNewerCommit().catch(() => false))) {
       const { index, digest } = (current = await source.index());
       polled = { at: Date.now(), digest };
       passed = await runPass({ ...request, target: index.set, commit: index.commit });
     }
-    const result = { ...passed, commit: current.index.commit, digest: current.index.set.digest };
+    const { commit, set, staging, isProbe } = current.index;
+    let result: PassResult = { ...passed, commit, digest: set.digest };
+    if (isProbe) {
+      try {
+        ({ ledger } = await LedgerStore.open(kube, set));
+        result = {
+          ...result,
+          commit: ledger.commit,
+          reason: 'it waits for the hub to give it a commit of its stage',
+        };
+      } catch (error) {
+        result = { ...result, status: 'error', reason: explain(error) };
+      }
+    }
+    const sets = ledger && setsIn(ledger, kube, result);
     const isReached = result.status === 'converged' || result.status === 'unconverged';
     const capabilities = isReached ? await readCapabilities(kube) : undefined;
     await Promise.all([source.trim(current.index), tools.charts.trim(CACHE_BYTES)]);
     return {
       digest: current.digest,
+      soakEnd: sets && soakEnd(sets, staging?.soak),
       report: {
         version: 1,
         result,
         sweep,
         nextWithin: pace.sweep,
         capabilities,
-        agent: { features: FEATURES, marks },
+        agent: { features: FEATURES, marks: ledger && marksIn(ledger) },
+        sets,
         needsVerdict: loaded.lineage.lacksVerdict || undefined,
       },
     };
@@ -89,7 +111,7 @@ export async function passOnce(
   }
 }
 
-/** For an agent that runs once. If a removal lacked its verdict, the report brings that within moments. */
+/** For an agent that runs once. If it lacked a commit, or a removal its verdict, the report brings that within moments. */
 export async function passAndReport(
   agent: Agent,
   first: Index,
@@ -101,14 +123,12 @@ export async function passAndReport(
   let delivered = sendReport(agent, report);
   try {
     await delivered;
-    if (report.needsVerdict && first.verdicts) {
+    if (first.isProbe ?? (report.needsVerdict && first.verdicts)) {
       const limits = { until: Date.now() + VERDICT_WAIT, signal: agent.signal };
-      const { index, digest } = await poll(
-        () => agent.source.index(),
-        (next) => next.digest !== pass.digest,
-        limits,
-      );
-      if (digest !== pass.digest) {
+      const isAnswer = (next: { index: Index; digest: string }): boolean =>
+        !next.index.isProbe && next.digest !== pass.digest;
+      const { index, digest } = await poll(() => agent.source.index(), isAnswer, limits);
+      if (isAnswer({ index, digest })) {
         ({ report } = await passOnce(agent, index, sweep, onEvent));
         await (delivered = sendReport(agent, report));
       }
@@ -159,7 +179,7 @@ export async function runAgent(agent: Agent, sweeps: boolean, log: Logger): Prom
         logResult(log, pass.report.result);
         state = afterPass(
           state,
-          { work, digest: pass.digest ?? digest, status: pass.report.result.status },
+          { work, digest: pass.digest ?? digest, status: pass.report.result.status, soakEnd: pass.soakEnd },
           pace,
           Date.now(),
         );

@@ -58,7 +58,12 @@ export class HubSource {
           ? Promise.reject(new FermataError('hub', "the hub's index lacks the cluster's variables"))
           : Promise.resolve(unpackScope(index.scope)),
     };
-    return { desired: { set: index.set, content }, commit: index.commit, lineage: new IndexLineage(index) };
+    return {
+      desired: { set: index.set, content },
+      commit: index.commit,
+      staging: index.staging,
+      lineage: new IndexLineage(index),
+    };
   }
 
   /** Removes the cached bundles that the index no longer names. */

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 
 import { capabilitiesSchema, passResultSchema } from '../decide/outcome.ts';
+import { setLogSchema, stagingSchema } from '../decide/set-log.ts';
 import { markSchema, relationSchema, traceSchema } from '../decide/trace.ts';
 import { desiredSetSchema } from '../fleet/desired-set.ts';
 import type { Scope } from '../fleet/substitution.ts';
@@ -37,6 +38,10 @@ export const indexSchema = z.object({
   /** By the commit of each mark that the hub knows the cluster to have. */
   verdicts: z.record(z.string(), verdictsSchema).optional(),
   set: desiredSetSchema,
+  /** Present if the fleet has stages. */
+  staging: stagingSchema.optional(),
+  /** It is frozen and has no content. The hub wants to know where the cluster is, before it sends it anywhere. */
+  isProbe: z.boolean().optional(),
   /** For the Flux engine: where the cluster can fetch local charts. */
   origin: z.object({ url: z.string().optional(), root: z.string() }).optional(),
   /** What encrypted files are substituted with, as JSON text, which keeps 64-bit integers whole. */
@@ -75,6 +80,8 @@ const reportSchema = z.object({
     .optional(),
   capabilities: capabilitiesSchema.optional(),
   agent: agentFactsSchema.optional(),
+  /** Its ledger's log of sets. Absent if the pass did not get to read that. */
+  sets: setLogSchema.optional(),
   /** A removal waits for a verdict that the index lacks. */
   needsVerdict: z.boolean().optional(),
 });

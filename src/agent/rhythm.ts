@@ -36,13 +36,13 @@ export function dueWork(state: Rhythm, digest: string, pace: Pace, now: number):
 
 export function afterPass(
   state: Rhythm,
-  pass: { work: Work; digest: string; status: PassResult['status'] },
+  pass: { work: Work; digest: string; status: PassResult['status']; soakEnd?: number | undefined },
   pace: Pace,
   now: number,
 ): Rhythm {
   const isDone = pass.status === 'converged' || pass.status === 'skipped';
   const retries = isDone ? 0 : pass.digest === state.digest ? state.retries + 1 : 1;
-  const retryAt = isDone ? Infinity : now + pace.poll * (2 ** retries - 1);
+  const retryAt = isDone ? (pass.soakEnd ?? Infinity) : now + pace.poll * (2 ** retries - 1);
   return {
     ...state,
     digest: pass.digest,

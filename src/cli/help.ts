@@ -38,7 +38,14 @@ Only what is committed is applied.
 Examples:
   fermata apply
   fermata apply --selector env=staging
-  fermata apply --cluster prod-eu --allow-uninstalls`,
+  fermata apply --cluster prod-eu --allow-uninstalls
+  fermata apply --wait-stages`,
+  promote: `
+It refuses a commit that is known not to have passed the earlier stages. Commit the file to roll it out.
+
+Examples:
+  fermata promote edge
+  fermata promote edge --ref v1.4.0`,
   sweep: `
 Examples:
   fermata sweep

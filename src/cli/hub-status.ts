@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { HubClient } from '../agent/hub-client.ts';
 import { statusToken } from '../agent/tokens.ts';
 import { passResultSchema } from '../decide/outcome.ts';
+import { stageStatusSchema, standingSchema } from '../decide/rollout/types.ts';
 import { Http } from '../http/http.ts';
 import type { FleetStatus } from '../hub/fleet-status.ts';
 import { openRecord, type Format } from '../versioned.ts';
@@ -15,12 +16,19 @@ const cluster = passResultSchema.pick({ cluster: true, commit: true, digest: tru
   note: optional,
   lastSeen: optional,
   stale: z.boolean().optional(),
+  stage: optional,
+  standing: standingSchema.optional(),
 });
 
 const STATUS_FORMAT: Format<FleetStatus> = {
   name: "the hub's status",
   version: 1,
-  schema: z.object({ version: z.literal(1), fleet: z.string(), clusters: z.array(cluster) }),
+  schema: z.object({
+    version: z.literal(1),
+    fleet: z.string(),
+    clusters: z.array(cluster),
+    stages: z.array(stageStatusSchema).optional(),
+  }),
   recovery: 'Check that --hub names a Fermata hub.',
 };
 

@@ -1,8 +1,10 @@
 import type { PassEvent, PassResult } from '../decide/outcome.ts';
+import type { StageStatus } from '../decide/rollout/types.ts';
 import { explain } from '../errors.ts';
 import type { Cluster, Fleet } from '../fleet/load-fleet.ts';
 import { reportProblems, type Refusal, type ReportedProblem } from '../fleet/problem.ts';
 import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
+import { stagesOf } from '../fleet/stages.ts';
 import type { Repository } from '../git/repository.ts';
 import { Connector } from '../kube/connect.ts';
 import { Commits } from '../lineage/commits.ts';
@@ -11,6 +13,7 @@ import { Past } from '../lineage/past.ts';
 import type { PassMode } from '../pass/begin-pass.ts';
 import { FROZEN, runPass, type Loaded } from '../pass/run-pass.ts';
 import { folderSecrets } from '../secrets/folder-secrets.ts';
+import { runOrderedPass, type OrderedPass, type Order } from '../stages/ordered-pass.ts';
 import type { Host } from './console.ts';
 import { runWithProgress } from './progress.ts';
 import { Screen } from './screen.ts';
@@ -20,38 +23,64 @@ export interface FleetPasses {
   readonly results: readonly PassResult[];
   /** Of the clusters that were refused, and got no pass. */
   readonly problems: readonly ReportedProblem[];
+  readonly stages?: readonly StageStatus[];
+}
+
+export interface Source {
+  readonly repository: Repository;
+  readonly commit: string | undefined;
+  readonly fleet: Fleet;
+}
+
+export interface Passes {
+  readonly past: Past;
+  readonly connector: Connector;
+  /** One pass for each cluster, side by side. With no order, it is at the source's commit. */
+  run(clusters: readonly Cluster[], orderOf?: (cluster: Cluster) => Order): Promise<OrderedPass[]>;
+  problems(): ReportedProblem[];
 }
 
 const CACHE_BYTES = 1024 ** 3;
 
-/** One pass for each cluster, side by side. */
+/** One pass for each cluster, whatever its stage. */
 export async function runPasses(
   host: Host,
-  { repository, commit, fleet }: { repository: Repository; commit: string | undefined; fleet: Fleet },
+  source: Source,
   clusters: readonly Cluster[],
   mode: PassMode,
 ): Promise<FleetPasses> {
+  const passes = await preparePasses(host, source, mode);
+  const ended = await passes.run(clusters);
+  return { results: ended.map(({ result }) => result), problems: passes.problems() };
+}
+
+export async function preparePasses(
+  host: Host,
+  { repository, commit, fleet }: Source,
+  mode: PassMode,
+): Promise<Passes> {
   const { env, signal } = host;
   const tools = toolsFor(env);
   const screen = new Screen(host);
   const connector = new Connector(env, folderSecrets(env), screen);
   const origin: Repository['whereabouts'] = () => repository.whereabouts();
   const past = await Past.of(repository, new Commits(repository), commit, fleet);
-  const refusals: Refusal[] = [];
+  const soaks = new Map(stagesOf(fleet).flatMap(({ clusters, soak }) => clusters.map((one) => [one, soak])));
+  const refusals = new Map<string, Refusal>();
 
-  const pass = async (cluster: Cluster, onEvent: (event: PassEvent) => void): Promise<PassResult> => {
-    const without = (status: PassResult['status'], reason: string): PassResult => ({
-      cluster: cluster.name,
-      commit,
-      status,
-      reason,
-      items: [],
+  const pass = async (
+    cluster: Cluster,
+    order: Order | undefined,
+    onEvent: (event: PassEvent) => void,
+  ): Promise<OrderedPass> => {
+    const without = (status: PassResult['status'], reason: string): OrderedPass => ({
+      result: { cluster: cluster.name, commit, status, reason, items: [] },
     });
     try {
       signal.throwIfAborted();
       const resolution = await resolveCluster(fleet, cluster);
       if (!resolution.valid) {
-        refusals.push({ cluster: cluster.name, problems: resolution.problems });
+        refusals.set(cluster.name, { cluster: cluster.name, problems: resolution.problems });
         return without('error', 'the repository is invalid for this cluster, so nothing was written');
       }
       const { desired } = resolution;
@@ -59,19 +88,37 @@ export async function runPasses(
       if (cluster.connection.agent)
         return without('skipped', 'it is in pull mode, so its agent applies what the hub publishes');
       const lineage = new GitLineage(past, cluster, resolution.listing);
-      const load = (): Promise<Loaded> => Promise.resolve({ desired, commit, lineage });
-      const request = { ...mode, target: desired.set, commit, load, origin, tools, signal, onEvent };
-      return await connector.using(desired.set, (kube) =>
-        runPass({ ...request, kube, listsOperations: true }),
+      const staging = soaks.has(cluster) ? { soak: soaks.get(cluster), isAhead: true } : undefined;
+      const load = (): Promise<Loaded> => Promise.resolve({ desired, commit, lineage, staging });
+      const request = { ...mode, target: desired.set, origin, tools, signal, onEvent, listsOperations: true };
+      return await connector.using(desired.set, async (kube) =>
+        order
+          ? runOrderedPass({ ...request, kube }, order)
+          : { result: await runPass({ ...request, kube, commit, load }) },
       );
     } catch (error) {
       return without('error', explain(error));
     }
   };
 
-  const tasks = clusters.map((cluster) => ({ cluster: cluster.name, run: pass.bind(undefined, cluster) }));
-  const results = await runWithProgress(host, screen, tasks, mode.dryRun === true);
-  if (results.some((result) => result.items.some((item) => item.action)))
-    await tools.charts.trim(CACHE_BYTES);
-  return { results, problems: reportProblems([], refusals) };
+  return {
+    past,
+    connector,
+    problems: () => reportProblems([], [...refusals.values()]),
+    async run(clusters, orderOf) {
+      const ended = new Map<string, OrderedPass>();
+      const tasks = clusters.map((cluster) => ({
+        cluster: cluster.name,
+        run: async (onEvent: (event: PassEvent) => void) => {
+          const one = await pass(cluster, orderOf?.(cluster), onEvent);
+          ended.set(cluster.name, one);
+          return one.result;
+        },
+      }));
+      const results = await runWithProgress(host, screen, tasks, mode.dryRun === true);
+      if (results.some((result) => result.items.some((item) => item.action)))
+        await tools.charts.trim(CACHE_BYTES);
+      return clusters.flatMap(({ name }) => ended.get(name) ?? []);
+    },
+  };
 }

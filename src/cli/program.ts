@@ -6,6 +6,7 @@ import type { AgentOptions } from './commands/agent.ts';
 import type { ApplyOptions } from './commands/apply.ts';
 import type { InitOptions } from './commands/init.ts';
 import type { PlanOptions } from './commands/plan.ts';
+import type { PromoteOptions } from './commands/promote.ts';
 import type { ServeOptions } from './commands/serve.ts';
 import type { StatusOptions } from './commands/status.ts';
 import type { SuspendOptions } from './commands/suspend.ts';
@@ -46,6 +47,9 @@ export function buildProgram(host: Host, run: Run): Command {
   const passing = (usage: string, summary: string): Command =>
     onFleet(usage, summary, 'HEAD')
       .option('--allow-uninstalls', 'let uninstalls pass every guard')
+      .option('--skip-stages', 'take the commit to every selected cluster at once')
+      .addOption(new Option('--wait-stages', 'stay through soaks').conflicts(['skipStages', 'dryRun']))
+      .option('--hub <url>', 'the hub that knows what pull clusters of earlier stages have passed')
       .option(
         '--concurrency <n>',
         'releases to work on at once in each cluster (default: 8)',
@@ -97,6 +101,16 @@ export function buildProgram(host: Host, run: Run): Command {
     .option('--exit-code', 'exit with 3 if the last sweep left drift')
     .action((o: StatusOptions) =>
       run(o.output, async () => (await import('./commands/status.ts')).status(o, host)),
+    );
+
+  command('promote <stage>', 'let a manual stage go to a commit, by writing that into fermata.yaml')
+    .option('--repo <dir>', 'the profile repository', '.')
+    .option('--path <folder>', "the fleet's folder, if it is not the top of --repo")
+    .option('--ref <ref>', 'a branch, tag or commit (default: HEAD)')
+    .option('--hub <url>', 'ask a hub, instead of the clusters, what has passed')
+    .addOption(outputOption([]))
+    .action((stage: string, o: PromoteOptions) =>
+      run(o.output, async () => (await import('./commands/promote.ts')).promote(stage, o, host)),
     );
 
   const summaries = {

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 
 import { explain, hasCode } from '../errors.ts';
-import { loadFleet } from '../fleet/load-fleet.ts';
+import { loadFleet, type Fleet } from '../fleet/load-fleet.ts';
 import { Refused, reportProblems } from '../fleet/problem.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Connector } from '../kube/connect.ts';
@@ -23,7 +23,7 @@ export async function reachClusters<T>(
   options: FleetOptions,
   host: Host,
   use: (kube: KubeClient, identity: ClusterIdentity) => Promise<T>,
-): Promise<{ fleet: string; reached: Reached<T>[] }> {
+): Promise<{ fleet: Fleet; reached: Reached<T>[] }> {
   const reading = await usingRepository(options, host, async (repository) =>
     loadFleet((await snapshotOf(repository, options.ref)).tree),
   );
@@ -48,5 +48,5 @@ export async function reachClusters<T>(
         );
     },
   );
-  return { fleet: fleet.name, reached };
+  return { fleet, reached };
 }

@@ -8,6 +8,8 @@ import { deletePoliciesOf, type HelmRecord, type Hook } from './helm-record.ts';
 import type { Subject } from './observations.ts';
 import type { Decision, HookRun, Operation } from './operations.ts';
 
+export const TEST = 'test';
+
 export interface HookEvent {
   /** Such as `pre-upgrade`. */
   readonly event: string;
@@ -112,7 +114,8 @@ function refusal(
     wanted: ['another release wants', 'Remove it there, or here'],
   }[ruling.type];
   const isSkippable = !byFlux && (ruling.type === 'kept' || ruling.type === 'used');
-  const blocking = /install|upgrade/.test(event) && !isSkippable;
+  // A test that is skipped would count as passed.
+  const blocking = event === TEST || (/install|upgrade/.test(event) && !isSkippable);
   const text = blocking
     ? `a hook would replace ${name}, which ${why ?? ''}. ${fix ?? ''}`
     : `skips the hook that would replace ${name}, which ${why ?? ''}`;

@@ -2,6 +2,7 @@ import * as z from 'zod';
 
 import { engine, policy } from '../fleet/documents.ts';
 import { stateSchema, suspensionSchema } from './outcome.ts';
+import { setLogSchema } from './set-log.ts';
 import { configState, releaseState } from './states.ts';
 import { listedSchema } from './trace.ts';
 
@@ -95,6 +96,8 @@ export const ledgerSchema = z.object({
   digest: z.string().optional(),
   /** Counts the desired sets that the cluster has seen. Changes of one generation are one change. */
   generation: z.int(),
+  /** Absent until a pass has logged one. */
+  sets: setLogSchema.optional(),
   releases: z.record(z.string(), releaseEntry),
   configs: z.record(z.string(), configEntry),
   /** The config inventory, by object key. */

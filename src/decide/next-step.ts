@@ -1,8 +1,8 @@
+import { DEFAULT_RETRIES } from '../fleet/documents.ts';
 import { isInstalled, isUnfinished, lastDeployed, type History, type Revision } from './history.ts';
 import type { ReleaseEntry } from './ledger.ts';
 import { goodRevision, revisionOf, type Attempt, type Event, type ReleaseState } from './states.ts';
 
-const MAX_TRIES = 3;
 /** How long someone else's unfinished revision is taken to be at work. */
 const PATIENCE = 15 * 60_000;
 
@@ -43,7 +43,8 @@ export function missedEvent(entry: Tracked, history: History): Event | undefined
     default: {
       const made = revisionMade(entry, history);
       if (made && made === latest) {
-        if (made.status === 'deployed') return { type: 'succeeded' };
+        if (made.status === 'deployed')
+          return 'hasTestsLeft' in state && state.hasTestsLeft ? undefined : { type: 'succeeded' };
         // Flux runs a revision to its end without a pass, so what is left to do is to deal with its failure.
         const isFlux = engine === 'flux' && state.type === 'deploying';
         if (isFlux ? made.status === 'failed' : made.status.startsWith('pending-')) return undefined;
@@ -107,8 +108,8 @@ export function triesSoFar(state: ReleaseState, hash: string, policy: string): A
 }
 
 /** Recreating is disruptive, and the rollback has to do it again, so one such try is all. */
-export function isExhausted({ tries, recreated }: Attempt): boolean {
-  return tries >= (recreated ? 1 : MAX_TRIES);
+export function isExhausted({ tries, retries = DEFAULT_RETRIES, recreated }: Attempt): boolean {
+  return tries > (recreated ? 0 : retries);
 }
 
 export function othersAtWork(history: History, now: number): string | undefined {

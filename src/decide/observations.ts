@@ -20,7 +20,10 @@ export interface Subject {
   readonly id: string;
   readonly fleet: string;
   readonly writer: Writer;
-  readonly policy: Omit<Policy, 'onRemove'> & { readonly skipChecks?: boolean };
+  readonly policy: Omit<Policy, 'onRemove'> & {
+    readonly skipChecks?: boolean;
+    readonly test?: boolean | undefined;
+  };
   readonly aliasesOf: AliasesOf;
   /** Namespaces that Fermata makes by itself, and which therefore need no `adopt`. */
   readonly ownNamespaces: ReadonlySet<string>;

@@ -7,7 +7,7 @@ import { decideDrops, type Dropping, type Drops } from './dropped.ts';
 import { withoutEarlyVerdicts } from './findings.ts';
 import { objectsIn, type HelmRecord } from './helm-record.ts';
 import type { History } from './history.ts';
-import { decideHooks } from './hooks.ts';
+import { decideHooks, hooksOf, TEST } from './hooks.ts';
 import { beginRevision, endRevision, type Stamp } from './new-record.ts';
 import type { Subject, WantedObject } from './observations.ts';
 import { deleteInStages, type Decision, type Operation } from './operations.ts';
@@ -42,6 +42,8 @@ export interface Circumstances {
   readonly handOver?: Operation | undefined;
 }
 
+const NOTHING: Decision = { blocks: [], notes: [], operations: [] };
+
 /** An install, an upgrade or a rollback, in the order in which Helm would carry it out. */
 export function decideRevision(
   subject: Subject,
@@ -52,17 +54,11 @@ export function decideRevision(
   const { stamp, resumed, handOver, isEarly = false } = circumstances;
   const byFlux = handOver !== undefined;
   const phase = resumed?.phase ?? 'apply';
-  const hooksAt = (when: 'pre' | 'post', since: number | undefined): Decision =>
-    decideHooks(subject, {
-      event: `${when}-${action}`,
-      revision,
-      record,
-      existing: change.existingHooks,
-      since,
-      byFlux,
-    });
-  const pre = phase === 'apply' ? hooksAt('pre', resumed?.since) : { blocks: [], notes: [], operations: [] };
-  const post = hooksAt('post', phase === 'finish' ? resumed?.since : undefined);
+  const hooksAt = (event: string, since: number | undefined): Decision =>
+    decideHooks(subject, { event, revision, record, existing: change.existingHooks, since, byFlux });
+  const pre = phase === 'apply' ? hooksAt(`pre-${action}`, resumed?.since) : NOTHING;
+  const post = hooksAt(`post-${action}`, phase === 'finish' ? resumed?.since : undefined);
+  const tests = decideTests(subject, change, resumed);
 
   const wanted = withoutEarlyVerdicts(
     change.wanted,
@@ -87,27 +83,27 @@ export function decideRevision(
   );
   const waits = subject.policy.wait && phase !== 'finish';
   const making: Operation[] = handOver
-    ? [...writes.operations, handOver]
+    ? [...writes.operations, handOver, ...asLastPhase(tests.operations, resumed)]
     : [
         ...pre.operations,
         ...writes.operations,
         ...deleteInStages(drops.deletions, false),
         ...(waits && phase === 'apply' ? [{ type: 'checkpoint', phase: 'wait' } as const] : []),
         ...(waits ? [{ type: 'wait', objects } as const] : []),
-        ...(post.operations.length > 0 && phase !== 'finish'
-          ? [{ type: 'checkpoint', phase: 'finish' } as const]
-          : []),
-        ...post.operations,
+        ...asLastPhase([...post.operations, ...tests.operations], resumed),
         ...endRevision(change),
       ];
   const blocks = [
-    ...[writes, pre, post, begin].flatMap((part) => part.blocks),
+    ...[writes, pre, post, tests, begin].flatMap((part) => part.blocks),
     ...precious.map((object) => `that would recreate ${nameOf(object)}, and lose what it holds`),
   ];
   return {
     blocks: [...new Set(blocks)],
     notes: [
-      ...new Set([...repeatedObjects(record), ...[writes, pre, post, drops].flatMap((part) => part.notes)]),
+      ...new Set([
+        ...repeatedObjects(record),
+        ...[writes, pre, post, tests, drops].flatMap((part) => part.notes),
+      ]),
     ],
     operations:
       blocks.length > 0 ? [] : [...drops.preamble, ...writes.preamble, ...begin.operations, ...making],
@@ -116,6 +112,42 @@ export function decideRevision(
     takeovers: writes.takeovers,
     recreates: writes.recreated.length > 0,
   };
+}
+
+/** What is left of a revision that Flux has deployed. */
+export function decideAfterFlux(
+  subject: Subject,
+  change: RevisionChange,
+  { resumed }: Circumstances,
+): RevisionDecision {
+  const tests = decideTests(subject, change, resumed);
+  const operations = asLastPhase(tests.operations, resumed);
+  return { ...tests, operations, rulings: new Map(), leftovers: {}, takeovers: [], recreates: false };
+}
+
+function asLastPhase(operations: readonly Operation[], resumed: Progress | undefined): Operation[] {
+  const begins = operations.length > 0 && resumed?.phase !== 'finish';
+  return [...(begins ? [{ type: 'checkpoint', phase: 'finish' } as const] : []), ...operations];
+}
+
+/** What `helm test` would run, for a release that asks for it. Under either engine, Fermata runs it. */
+function decideTests(
+  subject: Subject,
+  { action, record, revision, existingHooks }: RevisionChange,
+  resumed: Progress | undefined,
+): Decision {
+  if (!subject.policy.test || action === 'rollback') return NOTHING;
+  if (hooksOf(record, TEST).length === 0)
+    return { ...NOTHING, notes: ['it has test: true, and its chart has no test hook'] };
+  const since = resumed?.phase === 'finish' ? resumed.since : undefined;
+  return decideHooks(subject, {
+    event: TEST,
+    revision,
+    record,
+    existing: existingHooks,
+    since,
+    byFlux: false,
+  });
 }
 
 /** An uninstall. The records go last, once the objects have gone, so that a later pass can always find what is left. */
@@ -147,10 +179,7 @@ export function decideUninstall(
   const removal: Operation[] = [
     ...(phase === 'apply' ? begin : []),
     ...deleteInStages(drops.deletions, true),
-    ...(post.operations.length > 0 && phase !== 'finish'
-      ? [{ type: 'checkpoint', phase: 'finish' } as const]
-      : []),
-    ...post.operations,
+    ...asLastPhase(post.operations, resumed),
   ];
   // `helm uninstall --keep-history` has left only records.
   const isRemoved = history.at(-1)?.status === 'uninstalled';

@@ -16,6 +16,8 @@ const attempt = z.object({
   commit: z.string().optional(),
   generation: z.int(),
   tries: z.int(),
+  /** The policy's, if it has its own. */
+  retries: z.int().optional(),
   recreated: z.boolean(),
   failure: z.string().optional(),
 });
@@ -47,6 +49,8 @@ export const releaseState = z.discriminatedUnion('type', [
     attempt,
     pins,
     doubted: z.boolean().optional(),
+    /** Flux calls the revision deployed before Fermata has run its tests. */
+    hasTestsLeft: z.boolean().optional(),
   }),
   z.object({ type: z.literal('failed'), ...atRest, attempt, rollbackDue: z.boolean() }),
   z.object({ type: z.literal('rolling-back'), ...underway, attempt }),
@@ -69,7 +73,7 @@ type State = ReleaseState | z.output<typeof configState>;
 export type Event =
   | ({ type: 'deploy-began'; at: number } & Pick<
       StateOf<'deploying'>,
-      'action' | 'revision' | 'good' | 'attempt' | 'pins'
+      'action' | 'revision' | 'good' | 'attempt' | 'pins' | 'hasTestsLeft'
     >)
   | { type: 'rollback-began' | 'uninstall-began'; at: number; revision: number }
   | { type: 'progressed'; progress: Progress }

@@ -183,3 +183,20 @@ export function definitionOf(item: DesiredItem, set: DesiredSet): string {
     isRelease(item) ? [set.engine, chartIdentity(item.chart), item.valuesFrom] : null,
   ]);
 }
+
+/**
+ * What stages compare: a digest of all that a set would run, and how. It leaves out what waits for no stage, such as
+ * `suspend`, and which profile a thing comes from.
+ */
+export function contentsOf({ engine, scope, releases, configs }: DesiredSet): string {
+  return digestOf([
+    engine,
+    scope,
+    releases.map(({ id, content, chart, valuesFrom, needs, policy }) => [
+      [id, content, chartIdentity(chart), ...needs].join(' '),
+      valuesFrom,
+      { ...policy, suspend: undefined },
+    ]),
+    configs.map(({ profile, ...config }) => config),
+  ]);
+}

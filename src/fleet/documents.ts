@@ -45,6 +45,8 @@ export const policy = {
     .describe('What happens when it leaves git.'),
 };
 
+export const DEFAULT_RETRIES = 2;
+
 export const releasePolicy = {
   ...policy,
   replaces: list(field.nearbyRelease, 'Releases to uninstall before this one is installed.'),
@@ -57,6 +59,13 @@ export const releasePolicy = {
   serverSide: flag(true, 'False for a chart that server-side apply refuses.'),
   skipChecks: flag(false, 'Skip the dry run. Ownership is always checked.'),
   onFailure: z.enum(['rollback', 'keep']).default('rollback').describe('What to do with a failed upgrade.'),
+  // These two have no default, so that a set without them stays one that the first release's agent takes.
+  test: z.boolean().optional().describe("Run the chart's test hooks after each install and upgrade."),
+  retries: z
+    .int()
+    .min(0)
+    .optional()
+    .describe(`How often inputs that have failed are tried again. The default is ${DEFAULT_RETRIES}.`),
 };
 
 const chart = z
@@ -202,6 +211,42 @@ export const flux = z.strictObject({
     .describe('A named secret with a read-only login for it. It is copied into the clusters.'),
 });
 
+/** The stage of the clusters that no declared one selects. */
+export const LAST_STAGE = 'others';
+
+const stage = z
+  .strictObject({
+    name: field.plainName,
+    clusterSelector: field.selector.describe('A cluster belongs to the first stage that selects it.'),
+    soak: field.duration.optional().describe('How long its clusters must stay healthy, such as 30m.'),
+    batch: field.amountOrShare
+      .optional()
+      .describe('How many clusters change at once, such as 5 or 25%. By default, all.'),
+    maxFailures: z.int().min(0).default(0).describe('More failed or unreachable clusters halt the rollout.'),
+    manual: flag(false, 'Go only as far as the commit in promoted.'),
+    promoted: field.commitHash.optional().describe('Written by fermata promote.'),
+  })
+  .refine(({ manual, promoted }) => manual || promoted === undefined, {
+    path: ['promoted'],
+    error: 'counts only in a manual stage. Add manual: true, or remove it.',
+  });
+
+const rollout = z.strictObject({
+  stages: list(stage, 'A stage gets a commit when every earlier one has passed it.').check(
+    ({ value, issues }) => {
+      for (const [index, { name, clusterSelector }] of value.entries()) {
+        const takesTheRest = index === value.length - 1 && Object.keys(clusterSelector).length === 0;
+        const message = value.slice(0, index).some((other) => other.name === name)
+          ? 'is the name of an earlier stage. Rename one of them.'
+          : name === LAST_STAGE &&
+            !takesTheRest &&
+            'is the name for the clusters that no stage selects. Choose another.';
+        if (message) issues.push({ code: 'custom', input: name, path: [index, 'name'], message });
+      }
+    },
+  ),
+});
+
 export const DEFAULT_LIMITS = { maxPrunes: 10, maxFleetUninstalls: 10 };
 const limit = (fallback: number, description: string): z.ZodDefault<z.ZodInt> =>
   z.int().min(0).default(fallback).describe(description);
@@ -220,6 +265,7 @@ export const fleetDocument = z.strictObject({
       ),
       registries: list(registry, 'Logins and transport for chart repositories.'),
       flux: flux.optional().describe('How clusters with engine: flux fetch local charts.'),
+      rollout: rollout.optional().describe('Takes a commit to the clusters in stages.'),
       maxUninstalls: limit(3, 'Uninstalls allowed per cluster and pass.'),
       maxPrunes: limit(
         DEFAULT_LIMITS.maxPrunes,

@@ -57,6 +57,15 @@ export const namedObjectRef = z
 export const duration = z
   .string()
   .refine(parseDuration, 'is not a duration. Write it like 90s, 5m or 1h30m.');
+export const amountOrShare = z
+  .string()
+  .regex(
+    /^([1-9]\d*|([1-9]\d?|100)%)$/,
+    'is not a number of clusters or a share of them. Write it like 5 or 25%.',
+  );
+export const commitHash = z
+  .string()
+  .regex(/^[0-9a-f]{7,64}$/, "is not a commit's hash. Write it with fermata promote.");
 export const pointer = z
   .string()
   .regex(

@@ -5,7 +5,7 @@ import { decode, placeOf, problemsBeforeSubstitution, type Source } from './deco
 import { clusterDocument, configSpec, fleetDocument, profileDocumentOf, releaseSpec } from './documents.ts';
 import type { Connection, FleetDocument } from './documents.ts';
 import type { FileTree } from './file-tree.ts';
-import { describePlace, distinctProblems, Problems, refuse, type Problem } from './problem.ts';
+import { describePlace, distinctProblems, Problems, refuse, type Place, type Problem } from './problem.ts';
 import { RepoFiles, type Found } from './repo-files.ts';
 import { isBlank, isYamlName, Sources } from './resolve/sources.ts';
 import { checkStaticFiles } from './resolve/static-files.ts';
@@ -43,6 +43,8 @@ export interface Fleet {
   readonly files: ReadonlyMap<string, { readonly isBlank: boolean }>;
   readonly sources: Sources;
   scopeOf(cluster: Cluster): Scope;
+  /** Of a field of the Fleet document. */
+  placeOf(...path: readonly PropertyKey[]): Place;
 }
 
 export type FleetReading =
@@ -93,6 +95,8 @@ export async function loadFleet(tree: FileTree): Promise<FleetReading> {
     files,
     sources,
     scopeOf,
+    placeOf: (...path: readonly PropertyKey[]): Place =>
+      root ? placeOf({ file: ROOT_FILE, node: root.node, path: [] }, ...path) : { file: ROOT_FILE },
   };
   if (problems.list.length === 0) return { valid: true, fleet };
   return {

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-import { agentFactsSchema, type AgentFacts } from '../agent/protocol.ts';
+import { agentFactsSchema, VERDICTS, type AgentFacts } from '../agent/protocol.ts';
 import { driftSchema } from '../decide/drift-report.ts';
 import {
   capabilitiesSchema,
@@ -9,6 +9,8 @@ import {
   type Capabilities,
   type PassResult,
 } from '../decide/outcome.ts';
+import { setLogSchema, type SetLog } from '../decide/set-log.ts';
+import { formatDuration } from '../fleet/duration.ts';
 import { digestOf, sameJson } from '../json.ts';
 import type { Format } from '../versioned.ts';
 import type { Store } from './ports.ts';
@@ -30,6 +32,9 @@ const clusterRecordSchema = z.object({
   /** For a pull cluster, how soon its agent said that it would report again. */
   nextWithin: z.number().optional(),
   result: passResultSchema.optional(),
+  /** A copy of its ledger's log of sets, and whether the last pass failed before it could read that. */
+  sets: setLogSchema.optional(),
+  isUnreached: z.boolean().optional(),
   /** What the last sweep left, by release or config entry. */
   drift: z.record(z.string(), z.array(driftSchema)),
   /** The digest of its capabilities, which have a record of their own. */
@@ -84,9 +89,10 @@ export interface EndedPass {
   readonly nextWithin?: number | undefined;
   readonly capabilities?: Capabilities | undefined;
   readonly agent?: AgentFacts | undefined;
+  readonly sets?: SetLog | undefined;
 }
 
-/** Says whether the pass changed anything that a commit's status or the drift issue shows. */
+/** Says whether the pass changed anything that a commit's status, the drift issue or a rollout goes by. */
 export async function recordPass(store: Store, ended: EndedPass): Promise<boolean> {
   const { capabilities, result } = ended;
   const record = clusterRecord(store, result.cluster);
@@ -105,8 +111,29 @@ export async function recordPass(store: Store, ended: EndedPass): Promise<boolea
 /** An agent is stale once it has missed this many reports. */
 export const MISSED_REPORTS = 3;
 
+/** Why a pull cluster's last report can no longer be trusted. */
+export function staleness(
+  record: ClusterRecord | undefined,
+  sweepInterval: number,
+  now: number,
+): string | undefined {
+  if (record?.ended === undefined) return 'its agent has not reported yet';
+  const silence = now - record.ended;
+  if (silence <= MISSED_REPORTS * (record.nextWithin ?? sweepInterval)) return undefined;
+  return `stale: its agent has been silent for ${inSeconds(silence)}`;
+}
+
+export function inSeconds(milliseconds: number): string {
+  return formatDuration(Math.round(milliseconds / 1000) * 1000);
+}
+
+/** Whether the cluster's agent, by its last report, knows that format of the index. */
+export function takesIndex(record: ClusterRecord | undefined, version: number): boolean {
+  return version === 1 || record?.ended === undefined || record.agent?.features.includes(VERDICTS) === true;
+}
+
 export function isNews(before: ClusterRecord, after: ClusterRecord): boolean {
-  const shown = ({ result, drift, swept }: ClusterRecord): unknown[] => [
+  const shown = ({ result, drift, swept, sets }: ClusterRecord): unknown[] => [
     result?.status,
     result?.digest,
     // A failure belongs to its commit, while convergence holds for every commit that wants the same.
@@ -114,6 +141,7 @@ export function isNews(before: ClusterRecord, after: ClusterRecord): boolean {
     result?.items.filter(isTrouble).map(({ id, state }) => [id, state]),
     drift,
     swept === undefined,
+    sets?.slice(0, 1).map(({ contents, state, soaked, setAside }) => [contents, state, soaked, setAside]),
   ];
   const silence = (after.ended ?? 0) - (before.ended ?? 0);
   const wasStale = silence > MISSED_REPORTS * (before.nextWithin ?? Infinity);
@@ -122,7 +150,7 @@ export function isNews(before: ClusterRecord, after: ClusterRecord): boolean {
 
 export function withPass(
   record: ClusterRecord,
-  { result, sweep, began, nextWithin, capabilities, agent }: EndedPass,
+  { result, sweep, began, nextWithin, capabilities, agent, sets }: EndedPass,
   now: number,
 ): ClusterRecord {
   const isWhole = result.status === 'converged' || result.status === 'unconverged';
@@ -145,6 +173,8 @@ export function withPass(
     seen: result.items.length > 0 || isWhole ? now : lastSeen(record),
     agent: agent && { ...agent, marks: agent.marks ?? record.agent?.marks },
     nextWithin,
+    sets: sets ?? record.sets,
+    isUnreached: (result.status === 'error' && !sets) || undefined,
     result: {
       ...result,
       items: isWhole || result.items.length > 0 ? result.items : (record.result?.items ?? []),

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 
+import { stageStatusSchema } from '../decide/rollout/types.ts';
 import type { Format } from '../versioned.ts';
 import type { Store } from './ports.ts';
 import { REBUILT, StoredRecord } from './records.ts';
@@ -37,8 +38,12 @@ const fleetRecordSchema = z.object({
       needsAgent: z.string().optional(),
       /** Whether that push or sweep asked for a pass. */
       due: z.boolean(),
+      /** Under stages: its own, and the commit that it should be at. */
+      stage: z.string().optional(),
+      commit: z.string().optional(),
     }),
   ),
+  stages: z.array(stageStatusSchema).readonly().optional(),
 });
 
 export type FleetRecord = z.output<typeof fleetRecordSchema>;

@@ -1,38 +1,34 @@
 import pLimit from 'p-limit';
 
-import { VERDICTS } from '../agent/protocol.ts';
 import type { ItemResult } from '../decide/outcome.ts';
-import { formatDuration } from '../fleet/duration.ts';
+import type { StageStatus, Standing } from '../decide/rollout/types.ts';
 import { describeProblem } from '../fleet/problem.ts';
 import type { ClusterStatus } from '../pass/status.ts';
 import { describeDrift } from '../report/items.ts';
-import { clusterRecord, lastSeen, MISSED_REPORTS, type ClusterRecord } from './cluster-record.ts';
+import {
+  clusterRecord,
+  inSeconds,
+  lastSeen,
+  staleness,
+  takesIndex,
+  type ClusterRecord,
+} from './cluster-record.ts';
 import { fleetRecord, type FleetRecord, type ListedCluster } from './fleet-record.ts';
 import type { Store } from './ports.ts';
+import { publication } from './pull/publication.ts';
+import { pullStanding, pushStanding } from './stages/known-standing.ts';
 
 export interface FleetStatus {
   readonly version: 1;
   readonly fleet: string;
-  readonly clusters: readonly (ClusterStatus & Pick<ListedCluster, 'labels'>)[];
-}
-
-/** Why a pull cluster's last report can no longer be trusted. */
-export function staleness(
-  record: ClusterRecord | undefined,
-  sweepInterval: number,
-  now: number,
-): string | undefined {
-  if (record?.ended === undefined) return 'its agent has not reported yet';
-  const silence = now - record.ended;
-  if (silence <= MISSED_REPORTS * (record.nextWithin ?? sweepInterval)) return undefined;
-  return `stale: its agent has been silent for ${inSeconds(silence)}`;
+  readonly clusters: readonly (ClusterStatus &
+    Pick<ListedCluster, 'labels'> & { readonly standing?: Standing | undefined })[];
+  readonly stages?: readonly StageStatus[] | undefined;
 }
 
 /** The cluster's index has something that its agent, by its last report, does not know. */
 export function needsUpgrade({ needsAgent }: ListedCluster, record: ClusterRecord | undefined): boolean {
-  return (
-    needsAgent !== undefined && record?.ended !== undefined && !record.agent?.features.includes(VERDICTS)
-  );
+  return !takesIndex(record, needsAgent === undefined ? 1 : 2);
 }
 
 /** The same for a cluster that the hub sweeps: one whole sweep has gone by without a look at it. */
@@ -46,10 +42,6 @@ function missedSweep(
   return `stale: it has missed a sweep, and was last seen ${inSeconds(now - seen)} ago`;
 }
 
-function inSeconds(milliseconds: number): string {
-  return formatDuration(Math.round(milliseconds / 1000) * 1000);
-}
-
 /** The fleet as its last passes left it. A pull cluster has only what its agent confirmed. */
 export async function fleetStatus(
   store: Store,
@@ -57,12 +49,23 @@ export async function fleetStatus(
   now = Date.now(),
 ): Promise<FleetStatus> {
   const fleet = await fleetRecord(store).read();
+  const standingOf = async (
+    { name, pull }: ListedCluster,
+    record: ClusterRecord | undefined,
+  ): Promise<Standing> => {
+    const records = { record, assignment: undefined, now };
+    return pull
+      ? pullStanding(records, (await publication(store, name).read())?.index, sweepInterval)
+      : pushStanding(records, false);
+  };
   const clusters = await pLimit(32).map(fleet?.clusters ?? [], async (listed) => {
     const record = await clusterRecord(store, listed.name).read();
     const stale = (listed.pull ? staleness : missedSweep)(record, sweepInterval, now);
-    return { ...statusOf(listed, record, fleet, stale), labels: listed.labels };
+    const { labels, stage } = listed;
+    const standing = stage === undefined ? undefined : await standingOf(listed, record);
+    return { ...statusOf(listed, record, fleet, stale), labels, stage, standing };
   });
-  return { version: 1, fleet: fleet?.name ?? '', clusters };
+  return { version: 1, fleet: fleet?.name ?? '', clusters, stages: fleet?.stages };
 }
 
 function statusOf(

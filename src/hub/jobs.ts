@@ -22,6 +22,8 @@ const jobSchema = z.discriminatedUnion('type', [
     after: commitHash.optional(),
   }),
   z.object({ ...common, type: z.literal('sweep') }),
+  /** A pass or a soak has ended, so a staged rollout may be able to go on. */
+  z.object({ ...common, type: z.literal('advance') }),
   z.object({
     ...common,
     type: z.literal('pass'),
@@ -64,6 +66,7 @@ export function groupOf(job: Job): string {
   switch (job.type) {
     case 'push':
     case 'sweep':
+    case 'advance':
       return 'fleet';
     case 'pass':
       return `cluster/${job.cluster}`;

@@ -1,13 +1,14 @@
+import { remember } from '../collections.ts';
 import type { PassResult } from '../decide/outcome.ts';
 import { explain, FermataError } from '../errors.ts';
 import type { Cluster } from '../fleet/load-fleet.ts';
-import { describeProblem } from '../fleet/problem.ts';
-import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
+import { hasStages } from '../fleet/stages.ts';
 import type { Commit } from '../lineage/commits.ts';
-import { GitLineage } from '../lineage/git-lineage.ts';
 import { readCapabilities } from '../observe/capabilities.ts';
-import { FROZEN, runPass, type Loaded } from '../pass/run-pass.ts';
+import { FROZEN, type Loaded } from '../pass/run-pass.ts';
 import { logEvents, logResult } from '../report/pass-log.ts';
+import { Branch, notApplied } from '../stages/branch.ts';
+import { runOrderedPass, type Order } from '../stages/ordered-pass.ts';
 import {
   clusterRecord,
   NO_PASS_YET,
@@ -19,13 +20,15 @@ import { fleetRecord } from './fleet-record.ts';
 import type { Hub, Invocation } from './hub.ts';
 import { envelope, type JobOf } from './jobs.ts';
 import { requestReport } from './report/request-report.ts';
+import { requestAdvance } from './schedule.ts';
+import { rolloutRecord } from './stages/rollout-record.ts';
 
 /** Long enough for the Lease of a dead pass to run out. A live one is waited for in the queue. */
 const LOCK_WAIT = 25_000;
 const MOST_HOPS = 200;
 const MOST_IDLE_HOPS = 20;
 
-/** One pass over one cluster, at whatever the branch's head is once it holds the lock. */
+/** One pass over one cluster, at whatever commit it should have once it holds the lock. */
 export async function runPassJob(job: JobOf<'pass'>, hub: Hub, invocation: Invocation): Promise<void> {
   const log = invocation.log.child({ cluster: job.cluster });
   const record = clusterRecord(hub.store, job.cluster);
@@ -36,6 +39,8 @@ export async function runPassJob(job: JobOf<'pass'>, hub: Hub, invocation: Invoc
   };
   if (known && covers(known, job)) {
     log.debug('a later pass has covered it');
+    if (!job.sweep && (await fleetRecord(hub.store).read())?.stages)
+      return requestAdvance(hub.queue, job.delivery);
     return report(false);
   }
 
@@ -59,7 +64,10 @@ export async function runPassJob(job: JobOf<'pass'>, hub: Hub, invocation: Invoc
   }
   logResult(log, result);
   invocation.onPass?.(result);
-  await report(await recordPass(hub.store, { ...ended, result }));
+  const isNews = await recordPass(hub.store, { ...ended, result });
+  if (!ended.isStaged) return report(isNews);
+  // That round asks for the report.
+  if (result.status !== 'continue' && (isNews || !job.sweep)) await requestAdvance(hub.queue, job.delivery);
 }
 
 /** This is what keeps bursts and sweeps from piling up behind a slow cluster. */
@@ -73,70 +81,80 @@ async function pass(
   hub: Hub,
   { log, signal, deadline }: Invocation,
   known: ClusterRecord | undefined,
-): Promise<EndedPass | undefined> {
+): Promise<(EndedPass & { readonly isStaged: boolean }) | undefined> {
   const { cluster: name, sweep } = job;
   let began = Date.now();
   let head = await hub.head();
-  const without = (status: PassResult['status'], reason: string, digest?: string): EndedPass => ({
+  const isStaged = (): boolean => head.reading.valid && hasStages(head.reading.fleet);
+  const ended = (result: PassResult, more: Partial<EndedPass> = {}): EndedPass & { isStaged: boolean } => ({
     sweep,
     began,
-    result: { cluster: name, commit: head.commit, digest, status, reason, items: [] },
+    isStaged: isStaged(),
+    // A pass that could not even take the lock has failed this commit all the same.
+    result: {
+      ...result,
+      commit: result.commit ?? (result.status === 'skipped' && more.sets ? undefined : head.commit),
+    },
+    ...more,
   });
   if (head.reading.valid && !clusterIn(head, name)) return undefined;
 
   try {
-    let loaded = await resolveAt(hub, head, name);
-    const target = loaded.desired.set;
-    if (target.suspend) return without('skipped', FROZEN, target.digest);
-    const load = async (): Promise<Loaded> => {
+    let order = await orderAt(hub, head, name);
+    const target = (await order.load(head.commit)).desired.set;
+    if (target.suspend)
+      return ended({ cluster: name, status: 'skipped', reason: FROZEN, digest: target.digest, items: [] });
+    const reorder = async (): Promise<Order> => {
       began = Date.now();
-      head = await hub.head();
-      if (head.commit !== loaded.commit) loaded = await resolveAt(hub, head, name);
-      return loaded;
+      const newest = await hub.head();
+      const isSame = newest.commit === head.commit && !isStaged();
+      head = newest;
+      return (order = isSame ? order : await orderAt(hub, head, name));
     };
     // The store tells of a push, so that a hundred waiting passes do not poll the git server. A head that cannot
     // be applied is no reason to stop waiting.
-    let checked = began;
+    let checked: number | undefined;
     const hasNewerCommit = async (): Promise<boolean> => {
       const round = await fleetRecord(hub.store).read();
-      if (!round || round.at <= checked || round.commit === loaded.commit) return false;
-      const newest = await hub.head();
-      const isNewer = await resolveAt(hub, newest, name).then(
-        ({ commit }) => commit !== loaded.commit,
-        () => false,
-      );
+      const sent = round?.clusters.find((cluster) => cluster.name === name)?.commit ?? round?.commit;
+      if (!round || round.at === checked || (round.commit === head.commit && sent === order.commit))
+        return false;
+      const isNewer = await differs(order, orderAt(hub, await hub.head(), name)).catch(() => false);
       if (!isNewer) checked = round.at;
       return isNewer;
     };
-    const onEvent = logEvents(() => log.child({ commit: head.commit }));
     return await hub.connector(log, signal).using(target, async (kube) => {
-      const result = await runPass({
+      const request = {
         target,
         kube,
-        commit: loaded.commit,
-        load,
         hasNewerCommit,
         origin: () => hub.repository.whereabouts(),
         tools: hub.tools,
         signal,
-        onEvent,
+        onEvent: logEvents(() => log.child({ commit: order.commit ?? head.commit })),
         sweep,
         deadline,
         lockWait: LOCK_WAIT,
-      });
+      };
+      const { result, sets } = await runOrderedPass(request, order, reorder);
       const mayDiffer = sweep || !known?.capabilities || result.items.some((item) => item.action);
       const isReached = result.status === 'converged' || result.status === 'unconverged';
-      return {
-        // A pass that could not even take the lock has failed this commit all the same.
-        result: { ...result, commit: result.commit ?? head.commit },
-        sweep,
-        began,
+      return ended(result, {
+        sets,
         capabilities: isReached && mayDiffer ? await readCapabilities(kube) : undefined,
-      };
+      });
     });
   } catch (error) {
-    return without('error', explain(error).slice(0, 4000));
+    return ended({ cluster: name, status: 'error', reason: explain(error).slice(0, 4000), items: [] });
   }
+}
+
+/** Whether a pass that waits has to make way: for another commit, or for what the head changes at once. */
+async function differs(order: Order, next: Promise<Order>): Promise<boolean> {
+  const { commit, load } = await next;
+  if (commit === undefined || order.commit === undefined) return false;
+  const [before, after] = [await order.load(order.commit), await load(commit)];
+  return commit !== order.commit || before.desired.set.digest !== after.desired.set.digest;
 }
 
 function clusterIn({ reading }: Commit, name: string): Cluster | undefined {
@@ -145,17 +163,23 @@ function clusterIn({ reading }: Commit, name: string): Cluster | undefined {
     : undefined;
 }
 
-async function resolveAt(hub: Hub, head: Commit, name: string): Promise<Loaded> {
+/** With no stages, the head. Otherwise what the last round said, and without that the cluster stays where it is. */
+async function orderAt(hub: Hub, head: Commit, name: string): Promise<Order> {
   const { commit, reading } = head;
   const cluster = clusterIn(head, name);
-  const resolution = !reading.valid ? reading : cluster && (await resolveCluster(reading.fleet, cluster));
-  if (resolution?.valid && reading.valid && cluster) {
-    const lineage = new GitLineage(await hub.pastOf(commit, reading.fleet), cluster, resolution.listing);
-    return { desired: resolution.desired, commit, lineage };
-  }
-  const why =
-    resolution?.valid === false
-      ? resolution.problems.slice(0, 3).map(describeProblem).join(' ')
-      : 'it no longer has this cluster';
-  throw new FermataError('invalid-repository', `commit ${commit.slice(0, 7)} is not applied: ${why}`);
+  if (!reading.valid) throw notApplied(commit, reading.problems);
+  if (!cluster)
+    throw new FermataError(
+      'invalid-repository',
+      `commit ${commit.slice(0, 7)} is not applied: it no longer has this cluster`,
+    );
+  const branch = new Branch(await hub.pastOf(commit, reading.fleet));
+  const loaded = new Map<string, Promise<Loaded>>();
+  const load = (chosen: string): Promise<Loaded> =>
+    remember(loaded, chosen, () => branch.load(cluster, chosen));
+  if (!hasStages(reading.fleet)) return { commit, from: 'anywhere', load };
+  const [, assignment] =
+    (await rolloutRecord(hub.store).read())?.assignments.find(([one]) => one === name) ?? [];
+  const { commit: sent, from = [], soak, isAhead } = assignment ?? {};
+  return { commit: sent, from, soak, isAhead, load };
 }

@@ -1,24 +1,22 @@
-import { setImmediate } from 'node:timers/promises';
-
-import pLimit from 'p-limit';
-
-import { count, lazy } from '../collections.ts';
-import { explain } from '../errors.ts';
-import type { Fleet } from '../fleet/load-fleet.ts';
-import { describeProblem, reportProblems, type Refusal } from '../fleet/problem.ts';
-import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
-import { clusterRecord, hasConverged } from './cluster-record.ts';
-import { fleetRecord, type FleetRecord, type ListedCluster } from './fleet-record.ts';
+import { count } from '../collections.ts';
+import { describeProblem, reportProblems } from '../fleet/problem.ts';
+import { hasStages } from '../fleet/stages.ts';
+import { detailOfStage, stateOfStage } from '../report/stage-text.ts';
+import { fleetRecord, type FleetRecord } from './fleet-record.ts';
 import type { Hub, Invocation } from './hub.ts';
 import { envelope, type JobOf } from './jobs.ts';
 import { publication } from './pull/publication.ts';
 import { Publisher } from './pull/publisher.ts';
 import { requestReport } from './report/request-report.ts';
+import { surveyAll, type Round, type Survey } from './round.ts';
+import { setWake } from './stages/alarm-clock.ts';
+import { rolloutRecord } from './stages/rollout-record.ts';
+import { surveyStages } from './stages/staged-survey.ts';
 import { tidyStore } from './tidy-store.ts';
 
-type RoundJob = JobOf<'push' | 'sweep'>;
+type RoundJob = JobOf<'push' | 'sweep' | 'advance'>;
 
-/** A push or a sweep: reads the branch's head, and asks for a pass on each cluster that needs one. */
+/** A push, a sweep or a rollout's advance: reads the branch's head, and asks for a pass on each cluster that needs one. */
 export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation): Promise<void> {
   const record = fleetRecord(hub.store);
   const last = await record.read();
@@ -39,10 +37,16 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
   let round: FleetRecord;
   if (reading.valid) {
     const base = last?.handled ?? (job.type === 'push' ? job.before : undefined);
-    const { clusters, refusals } = await survey({ fleet: reading.fleet, commit, base, last, sweep }, hub, {
-      ...invocation,
-      log,
-    });
+    // An advance that finds a new head stands in for its webhook, which may be late or lost.
+    const kind = job.type === 'advance' && last?.commit !== commit ? 'push' : job.type;
+    const { clusters, refusals, stages } = await survey(
+      { kind, fleet: reading.fleet, commit, base, last },
+      hub,
+      {
+        ...invocation,
+        log,
+      },
+    );
     const passes = clusters.filter(({ due, pull }) => due && !pull);
     await hub.queue.send(
       passes.map(({ name }) => ({
@@ -54,7 +58,9 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
         idleHops: 0,
       })),
     );
-    log.info(`asked for a pass on ${passes.length} of ${count(clusters.length, 'cluster')}`);
+    log[kind === 'advance' && passes.length === 0 ? 'debug' : 'info'](
+      `asked for a pass on ${passes.length} of ${count(clusters.length, 'cluster')}`,
+    );
     round = {
       version: 1,
       commit,
@@ -63,6 +69,7 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
       handled: commit,
       name: reading.fleet.name,
       clusters,
+      stages,
       problems: reportProblems([], refusals),
     };
   } else {
@@ -76,6 +83,7 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
       clusters,
       problems: reportProblems(reading.problems, []),
     };
+    if (last?.stages) await setWake(hub.store, undefined);
     log.error("the branch's head is invalid, so nothing is written");
   }
   for (const problem of round.problems) log.error({ clusters: problem.clusters }, describeProblem(problem));
@@ -85,63 +93,30 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
   if (sweep && reading.valid) await tidyStore(hub.store, round.clusters);
 }
 
-interface Round {
-  readonly fleet: Fleet;
-  readonly commit: string;
-  /** The commit to compare with, if one is known. */
-  readonly base: string | undefined;
-  readonly last: FleetRecord | undefined;
-  readonly sweep: boolean;
-}
+async function survey(round: Omit<Round, 'publisher'>, hub: Hub, invocation: Invocation): Promise<Survey> {
+  const { kind, fleet, last } = round;
+  const { log } = invocation;
+  const origin = await hub.repository.whereabouts();
+  const publisher = new Publisher(hub.store, { origin, last, verify: kind === 'sweep', log });
+  const surveyed: Survey = await (hasStages(fleet) ? surveyStages : surveyAll)(
+    { ...round, publisher },
+    hub,
+    invocation,
+  );
+  if (last?.stages && !surveyed.stages)
+    await Promise.all([rolloutRecord(hub.store).delete(), setWake(hub.store, undefined)]);
+  for (const stage of surveyed.stages ?? []) {
+    const old = last?.stages?.find(({ name }) => name === stage.name);
+    if (old?.state === stage.state && old.commit === stage.commit) continue;
+    const news = [`stage ${stage.name} is ${stateOfStage(stage)}`, detailOfStage(stage)]
+      .filter(Boolean)
+      .join(': ');
+    log[stage.state === 'halted' ? 'warn' : 'info']({ stage: stage.name, stageCommit: stage.commit }, news);
+  }
 
-async function survey(
-  { fleet, commit, base, last, sweep }: Round,
-  hub: Hub,
-  { log, signal }: Invocation,
-): Promise<{ clusters: ListedCluster[]; refusals: Refusal[] }> {
-  const baseFleet = lazy(async () => {
-    const read = await (base === undefined ? undefined : hub.commits.at(base))?.catch((error: unknown) => {
-      log.warn(`every cluster counts as changed: ${explain(error)}`);
-    });
-    return read?.reading.valid ? read.reading.fleet : undefined;
-  });
-  const awaited = new Set(last?.clusters.flatMap(({ name, due }) => (due ? [name] : [])));
-  // What a cluster was last seen to reach says more than what the old commit wanted of it.
-  const needsPass = async (name: string, digest: string): Promise<boolean> => {
-    const known = await clusterRecord(hub.store, name).read();
-    if (known) return !hasConverged(known, digest);
-    if (awaited.has(name)) return true;
-    const old = await baseFleet();
-    const cluster = old?.clusters.find((candidate) => candidate.name === name);
-    const before = old && cluster && (await resolveCluster(old, cluster));
-    return !before?.valid || before.desired.set.digest !== digest;
-  };
-
-  const [past, origin] = [await hub.pastOf(commit, fleet), await hub.repository.whereabouts()];
-  const publisher = new Publisher(hub.store, { past, origin, handled: last?.handled, verify: sweep, log });
-  const lastDigests = new Map(last?.clusters.map(({ name, digest }) => [name, digest]));
-  const refusals: Refusal[] = [];
-  const clusters = await pLimit(16).map(fleet.clusters, async (cluster): Promise<ListedCluster> => {
-    // Resolving a large fleet takes seconds, in which Leases must be renewed and webhooks answered.
-    await setImmediate();
-    signal.throwIfAborted();
-    const { name, labels, connection } = cluster;
-    const pull = connection.agent !== undefined;
-    const resolution = await resolveCluster(fleet, cluster);
-    const needsAgent = pull
-      ? await publisher.publish(cluster, resolution.valid ? resolution : undefined, lastDigests.get(name))
-      : undefined;
-    const listed = { name, labels, pull, needsAgent };
-    if (!resolution.valid) {
-      refusals.push({ cluster: name, problems: resolution.problems });
-      return { ...listed, due: false };
-    }
-    const { digest } = resolution.desired.set;
-    return { ...listed, digest, due: (sweep && !listed.pull) || (await needsPass(name, digest)) };
-  });
-  const pulling = new Set(clusters.flatMap(({ name, pull }) => (pull ? [name] : [])));
+  const pulling = new Set(surveyed.clusters.flatMap(({ name, pull }) => (pull ? [name] : [])));
   // A cluster that has left the fleet or pull mode loses its token.
   for (const { name, pull } of last?.clusters ?? [])
     if (pull && !pulling.has(name)) await publication(hub.store, name).delete();
-  return { clusters, refusals };
+  return surveyed;
 }

@@ -12,6 +12,7 @@ export async function handleJob(job: Job, hub: Hub, invocation: Invocation): Pro
   switch (job.type) {
     case 'push':
     case 'sweep':
+    case 'advance':
       return runRound(job, hub, logged);
     case 'pass':
       return runPassJob(job, hub, logged);

@@ -62,7 +62,12 @@ export class Transport {
 
   /** The time by the API server's clock, to about a second. All who share a cluster agree on it. */
   now(): number {
-    return Date.now() + (this.#clockOffset ?? 0);
+    return Date.now() + this.clockOffset;
+  }
+
+  /** How far that clock is ahead of this machine's. */
+  get clockOffset(): number {
+    return this.#clockOffset ?? 0;
   }
 
   async send(request: ApiRequest): Promise<Json> {

@@ -2,12 +2,11 @@ import { setImmediate } from 'node:timers/promises';
 
 import type { Cluster, Fleet } from '../fleet/load-fleet.ts';
 import { resolveCluster, type Resolved } from '../fleet/resolve/resolve-cluster.ts';
+import { counterpartOf } from '../fleet/resolve/resolve-earlier.ts';
 
-/** A cluster as another commit has it, under either of its names. Nothing if that lacks it, or is invalid for it. */
-export async function counterpartIn(fleet: Fleet, { name, spec }: Cluster): Promise<Resolved | undefined> {
-  const cluster =
-    fleet.clusters.find((other) => other.name === name) ??
-    fleet.clusters.find((other) => other.name === spec.previousName || other.spec.previousName === name);
+/** What another commit wants of a cluster. Nothing if it lacks the cluster, or is invalid for it. */
+export async function counterpartIn(fleet: Fleet, other: Cluster): Promise<Resolved | undefined> {
+  const cluster = counterpartOf(fleet, other);
   const resolution = cluster && (await resolveCluster(fleet, cluster, false));
   return resolution?.valid ? resolution : undefined;
 }

@@ -1,6 +1,6 @@
 import { remember } from '../collections.ts';
 import { UNCOMMITTED, type Mark } from '../decide/trace.ts';
-import { FermataError } from '../errors.ts';
+import { FermataError, hasCode } from '../errors.ts';
 import type { Fleet } from '../fleet/load-fleet.ts';
 import { mayPrecede, spanOf, type ReadLinks, type Span } from '../git/ancestry.ts';
 import type { Repository } from '../git/repository.ts';
@@ -15,6 +15,7 @@ export class Past {
   readonly #commits: Commits;
   readonly #links: ReadLinks;
   readonly #spans = new Map<string, Promise<Span>>();
+  readonly #present = new Map<string, Promise<boolean>>();
   readonly #orders = new Map<string, Promise<boolean>>();
   readonly #counts = new Map<string, Promise<Record<string, number> | undefined>>();
 
@@ -44,6 +45,35 @@ export class Past {
     const own = { parents: parent ? [parent.commit] : [], time: Number.MAX_SAFE_INTEGER };
     const links: ReadLinks = async (one) => (one === UNCOMMITTED ? own : repository.links(one));
     return new Past(repository, commits, fleet, { commit: UNCOMMITTED, time: own.time }, links);
+  }
+
+  /** The history behind another commit of the repository. Nothing if that is invalid, or not to be had. */
+  async of(commit: string): Promise<Past | undefined> {
+    if (commit === this.head.commit) return this;
+    const read = (await this.#isToBeHad(commit)) ? await this.fleetAt(commit) : undefined;
+    return read?.isValid ? Past.of(this.#repository, this.#commits, commit, read.fleet) : undefined;
+  }
+
+  /** `since`, for a commit whose time is not known. Nothing if it is not to be had. */
+  async sinceCommit(commit: string): Promise<Span | undefined> {
+    return (await this.#isToBeHad(commit)) ? this.since(await this.markOf(commit)) : undefined;
+  }
+
+  /** After a force push the server may have dropped a commit. */
+  #isToBeHad(commit: string): Promise<boolean> {
+    return once(this.#present, commit, async () => {
+      if (await this.#links(commit)) return true;
+      if (!(await this.#repository.has(commit))) return false;
+      return this.#repository.at(commit).then(
+        () => true,
+        async (error: unknown) => {
+          if (!hasCode(error, 'git')) throw error;
+          // This throws if the server is simply down.
+          await this.#repository.at('HEAD');
+          return false;
+        },
+      );
+    });
   }
 
   async markOf(commit: string): Promise<Mark> {

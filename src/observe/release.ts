@@ -2,7 +2,7 @@ import { groupBy } from '../collections.ts';
 import type { Candidate } from '../decide/deletion.ts';
 import type { FormerObject } from '../decide/dropped.ts';
 import { objectsIn, type HelmRecord } from '../decide/helm-record.ts';
-import { hooksOf } from '../decide/hooks.ts';
+import { hooksOf, TEST } from '../decide/hooks.ts';
 import { hasKeepPolicy, isAdopted } from '../decide/marks.ts';
 import type { Subject } from '../decide/observations.ts';
 import type { RevisionChange } from '../decide/revision.ts';
@@ -101,9 +101,8 @@ async function observeHooks(
     const owner = await observeOwner(observer, live, { id: subject.id, hadIt: isHook(live) });
     existing.set(keyOf(hook), await withDependents(observer, { object: live, owner }, asking));
   };
-  const hooks = new Set(
-    ['pre', 'post'].flatMap((when) => hooksOf(record, `${when}-${event}`).map(({ object }) => object)),
-  );
+  const events = [`pre-${event}`, `post-${event}`, ...(subject.policy.test ? [TEST] : [])];
+  const hooks = new Set(events.flatMap((one) => hooksOf(record, one).map(({ object }) => object)));
   await Promise.all([...hooks].map(observe));
   return existing;
 }

@@ -5,11 +5,12 @@ import { isInstalled, type History } from '../decide/history.ts';
 import { isUnsettled, type Ledger } from '../decide/ledger.ts';
 import { eventOfResume, missedEvent } from '../decide/next-step.ts';
 import { HPA } from '../decide/pins.ts';
+import { beginSet, type Staging } from '../decide/set-log.ts';
 import { transition } from '../decide/states.ts';
 import { takeIn } from '../decide/take-in.ts';
 import { createExecutor } from '../execute/executor.ts';
 import type { Waits } from '../execute/waits.ts';
-import type { Desired, DesiredSet } from '../fleet/desired-set.ts';
+import { contentsOf, type Desired, type DesiredSet } from '../fleet/desired-set.ts';
 import { CRD } from '../fleet/kinds.ts';
 import { keyOf } from '../fleet/objects.ts';
 import { FluxObjects } from '../flux/flux-objects.ts';
@@ -50,6 +51,8 @@ export interface Loaded {
   readonly desired: Desired;
   readonly commit: string | undefined;
   readonly lineage: Lineage;
+  /** Absent if the fleet has no stages. */
+  readonly staging?: Staging | undefined;
 }
 
 export interface Beginning extends Loaded {
@@ -104,6 +107,10 @@ export async function beginPass(beginning: Beginning): Promise<Pass> {
 
   const now = kube.transport.now();
   Object.assign(ledger, takeIn(ledger, { set, commit, lister, now: new Date(now).toISOString() }));
+  if (commit !== undefined) {
+    const taken = { contents: contentsOf(desired.set), commit, isAhead: beginning.staging?.isAhead };
+    ledger.sets = beginSet(ledger.sets ?? [], taken, now);
+  }
   // A pass that could apply config but not render afterwards would leave releases suspended.
   if (Object.values(ledger.releases).some((entry) => !entry.removal && isUnsettled(entry)))
     await tools.helm.ready();

@@ -1,8 +1,8 @@
 import { sortedBy } from '../collections.ts';
 import { buildGraph } from '../decide/graph.ts';
+import type { Ledger } from '../decide/ledger.ts';
 import { isTrouble, type PassEvent, type PassResult } from '../decide/outcome.ts';
-import { marksIn } from '../decide/relist.ts';
-import type { Mark } from '../decide/trace.ts';
+import { endSet } from '../decide/set-log.ts';
 import { FermataError, hasCode } from '../errors.ts';
 import { OUT_OF_TIME, Waits } from '../execute/waits.ts';
 import type { DesiredSet } from '../fleet/desired-set.ts';
@@ -10,6 +10,7 @@ import { requireFlux } from '../flux/flux-api.ts';
 import type { Whereabouts } from '../git/repository.ts';
 import { sameJson } from '../json.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { withHealth } from '../observe/health.ts';
 import { Redactor } from '../redactor.ts';
 import { beginPass, type Loaded, type PassMode } from './begin-pass.ts';
 import { Results } from './results.ts';
@@ -35,8 +36,8 @@ export interface PassRequest extends PassMode {
   readonly tools: Toolbox;
   readonly signal: AbortSignal;
   readonly onEvent: (event: PassEvent) => void;
-  /** Is told the ledger's marks, as the pass leaves them. */
-  readonly onMarks?: (marks: Mark[]) => void;
+  /** Is shown the ledger, as the pass leaves it. */
+  readonly onLedger?: (ledger: Ledger) => void;
   readonly listsOperations?: boolean;
   /** How long to wait for another pass. By default, as long as it takes. */
   readonly lockWait?: number;
@@ -97,7 +98,7 @@ export async function runPass(request: PassRequest): Promise<PassResult> {
     if (lease) lease.commit = current.commit;
     if (lease?.takenOver) await store.fence(lease.holder);
     const converging = converge(request, lease, { ...current, kube: locked, store, redactor, results });
-    return result(await converging.finally(() => request.onMarks?.(marksIn(store.ledger))));
+    return result(await converging.finally(() => request.onLedger?.(store.ledger)));
   } catch (error) {
     const goesOn = hasCode(error, 'locked', 'lock-lost', 'out-of-time');
     return result({ status: goesOn ? 'continue' : 'error', reason: results.reasonOf(error) });
@@ -137,8 +138,12 @@ async function converge(
       if (!hasCode(error, 'unreachable')) await effects.saveLedger().catch(() => undefined);
       throw error;
     }
-    await effects.saveLedger();
     const { items } = begun.results;
+    if (ledger.sets && effects.areReal) {
+      const ended = endSet(ledger.sets, items, request.kube.transport.now());
+      ledger.sets = await withHealth(request.kube, ledger, ended, { soak: begun.staging?.soak, signal });
+    }
+    await effects.saveLedger();
     if (hasFlux && (pass.sweep || lease?.takenOver || items.some((item) => item.action ?? isTrouble(item))))
       await effects.perform({ id: '', timeout: '' }, [{ type: 'flux-tidy' }]);
     if (items.some(({ state }) => state === 'pending'))

@@ -1,7 +1,7 @@
 import { sortedBy } from '../collections.ts';
 import { failureOf, runningChart } from '../decide/failure.ts';
 import { isInstalled, isUnfinished, type History } from '../decide/history.ts';
-import type { ReleaseEntry } from '../decide/ledger.ts';
+import type { Ledger, ReleaseEntry } from '../decide/ledger.ts';
 import { missedEvent } from '../decide/next-step.ts';
 import type { ItemResult, Outcome } from '../decide/outcome.ts';
 import { revisionOf, transition } from '../decide/states.ts';
@@ -20,6 +20,7 @@ export interface ClusterStatus {
   /** Why nothing, or nothing recent, is known of the cluster. */
   readonly error?: string | undefined;
   readonly note?: string | undefined;
+  readonly stage?: string | undefined;
   /** From a hub: when a pass last looked at the cluster, as an ISO time, and whether that is too long ago. */
   readonly lastSeen?: string | undefined;
   readonly stale?: boolean | undefined;
@@ -29,7 +30,16 @@ export interface ClusterStatus {
 /** A cluster as its ledger has it, corrected by what people have done since. It takes no lock. */
 export async function readStatus(kube: KubeClient, identity: ClusterIdentity): Promise<ClusterStatus> {
   const { ledger, exists } = await LedgerStore.open(kube, identity);
-  if (!exists) return { cluster: identity.cluster, note: 'no pass has run here yet', items: [] };
+  return exists
+    ? statusOf(kube, identity, ledger)
+    : { cluster: identity.cluster, note: 'no pass has run here yet', items: [] };
+}
+
+export async function statusOf(
+  kube: KubeClient,
+  identity: ClusterIdentity,
+  ledger: Ledger,
+): Promise<ClusterStatus> {
   const [histories, suspended] = await Promise.all([
     new HelmRecords(kube).histories(),
     new Suspensions(kube, identity.fleet).read(),

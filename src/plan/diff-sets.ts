@@ -69,7 +69,7 @@ export function headlineOf(
 }
 
 export function changedSettings(before: DesiredItem, after: DesiredItem): string[] {
-  const names = Object.keys(after.policy).filter(
+  const names = Object.keys({ ...before.policy, ...after.policy }).filter(
     (name) => name !== 'suspend' && !sameJson(valueAt(before.policy, name), valueAt(after.policy, name)),
   );
   return names.length > 0 ? [`settings: ${names.sort().join(', ')}`] : [];
@@ -128,7 +128,25 @@ export function fleetNotices(before: FleetDocument['spec'], after: FleetDocument
       before[limit] === after[limit] ? '' : `${limit} changes from ${before[limit]} to ${after[limit]}`,
     ),
     approved.length > 0 ? `These uninstalls now pass every guard: ${approved.join(', ')}` : '',
+    ...stageNotices(before.rollout?.stages ?? [], after.rollout?.stages ?? []),
   ].filter(Boolean);
+}
+
+type Stages = NonNullable<FleetDocument['spec']['rollout']>['stages'];
+
+function stageNotices(before: Stages, after: Stages): string[] {
+  const rules = (stages: Stages): unknown => stages.map(({ promoted, ...rest }) => rest);
+  const order = after.map(({ name }) => name).join(', ') || 'none, so every cluster gets the head';
+  return [
+    sameJson(rules(before), rules(after)) ? '' : `The stages change, at once. They are now: ${order}`,
+    ...after.map(({ name, promoted }) => {
+      const old = before.find((stage) => stage.name === name)?.promoted;
+      if (promoted === undefined || promoted === old) return '';
+      const [from, to] = [old?.slice(0, 7), promoted.slice(0, 7)];
+      const command = `fermata plan --base ${from ?? 'COMMIT'} --ref ${to}`;
+      return `Stage ${name} is promoted ${from ? `from ${from} ` : ''}to ${to}. To see what that changes: ${command}`;
+    }),
+  ];
 }
 
 /** What changes about a cluster itself. */

@@ -81,8 +81,14 @@ export interface Plan {
   readonly notPlanned: readonly Across<{ readonly reason: string }>[];
   /** About a cluster itself or, with no clusters, about the plan. */
   readonly notices: readonly Across<{ readonly text: string }>[];
-  /** By id, and then the most common variant first. */
+  /** By stage, then by id, and then the most common variant first. */
   readonly changes: readonly Across<ItemChange>[];
+  /** In order, if the fleet has any. `soak` is in milliseconds. */
+  readonly stages?: readonly Across<{
+    readonly name: string;
+    readonly soak: number;
+    readonly manual: boolean;
+  }>[];
 }
 
 export type PlanHeading = Pick<Plan, 'commit' | 'base' | 'live' | 'problems'>;

@@ -2,10 +2,12 @@ import { setImmediate } from 'node:timers/promises';
 
 import { lazy } from '../collections.ts';
 import type { Cluster, Fleet } from '../fleet/load-fleet.ts';
-import { misspeltReferences } from '../fleet/misspelt-references.ts';
 import { reportProblems, type Refusal } from '../fleet/problem.ts';
 import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
+import { stagesOf } from '../fleet/stages.ts';
+import { warningsOf } from '../fleet/warnings.ts';
 import { countImplied } from '../lineage/fleet-count.ts';
+import { byStage } from '../plan/by-stage.ts';
 import { fleetNotices } from '../plan/diff-sets.ts';
 import { markMoves } from '../plan/moves.ts';
 import { groupPlans, withNotice, type ClusterPlan, type Plan } from '../plan/plan.ts';
@@ -83,7 +85,10 @@ export async function planFleet(request: PlanRequest): Promise<Plan> {
     clusters,
   );
   const notices = baseFleet ? fleetNotices(baseFleet.spec, head.spec) : [];
-  return { ...notices.reduceRight(withNotice, plan), warnings: await misspeltReferences(head) };
+  return {
+    ...notices.reduceRight(withNotice, byStage(plan, stagesOf(head))),
+    warnings: await warningsOf(head),
+  };
 }
 
 function trustOf({ head, trusted }: PlanRequest): Pick<RendererOptions, 'registries' | 'trustedHosts'> {

@@ -59,7 +59,8 @@ export function planMarkdown(plan: Plan): string {
     const items = attention.slice(0, level.attention).map((one) => attentionItem(one, level));
     const cells = rows
       .slice(0, level.rows)
-      .map(({ id, summary, clusters }) => [
+      .map(({ stage, id, summary, clusters }) => [
+        ...(stage === undefined ? [] : [prose(stage)]),
         code(shorten(id, 150)),
         prose(shorten(summary, 150)),
         prose(clusters),
@@ -77,7 +78,9 @@ export function planMarkdown(plan: Plan): string {
       ...remarksOf(plan).map((remark) => `> ${prose(shorten(remark, 600))}`),
       items.length > 0 ? `**Needs attention**\n\n${items.join('\n')}` : '',
       rows.length > 0
-        ? markdownTable([['Release', 'Change', 'Clusters'], ...cells], { alignDelimiters: false })
+        ? markdownTable([[...(plan.stages ? ['Stage'] : []), 'Release', 'Change', 'Clusters'], ...cells], {
+            alignDelimiters: false,
+          })
         : '',
       ...folds.map((variant) => fold(variant, level)),
       dropped.length > 0 ? `Left out to fit: ${dropped.join(', ')}. For all of it, run \`${command}\`.` : '',

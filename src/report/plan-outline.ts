@@ -1,5 +1,6 @@
 import { count, groupBy, someOf, sortedSet } from '../collections.ts';
 import { isConfigId } from '../fleet/desired-set.ts';
+import { formatDuration } from '../fleet/duration.ts';
 import { nameOf } from '../fleet/objects.ts';
 import { describePlace } from '../fleet/problem.ts';
 import { digestOf } from '../json.ts';
@@ -84,25 +85,33 @@ export function attentionOf(plan: Plan): Attention[] {
 }
 
 export interface SummaryRow {
+  /** Such as `canary (soak 30m)`. */
+  readonly stage: string | undefined;
   readonly id: string;
   readonly summary: string;
   /** `94`, or `2: edge-1, edge-2`. */
   readonly clusters: string;
 }
 
-export function summaryRows({ changes }: Plan): SummaryRow[] {
-  return [...groupBy(changes, ({ id, summary }) => `${id} ${summary}`).values()].map((group) => {
-    const names = sortedSet(group.flatMap(({ clusters }) => clusters));
-    return {
-      id: group[0].id,
-      summary: group[0].summary,
-      clusters: names.length <= 3 ? `${names.length}: ${names.join(', ')}` : String(names.length),
-    };
+/** With stages, each has rows of its own, in their order. */
+export function summaryRows({ changes, stages }: Plan): SummaryRow[] {
+  const groups = [...groupBy(changes, ({ id, summary }) => `${id} ${summary}`).values()];
+  const rowsOf = (includes: (cluster: string) => boolean, stage?: string): SummaryRow[] =>
+    groups.flatMap((group) => {
+      const names = sortedSet(group.flatMap(({ clusters }) => clusters).filter(includes));
+      const clusters = names.length <= 3 ? `${names.length}: ${names.join(', ')}` : String(names.length);
+      return names.length > 0 ? { stage, id: group[0].id, summary: group[0].summary, clusters } : [];
+    });
+  if (!stages) return rowsOf(() => true);
+  return stages.flatMap(({ name, clusters, soak, manual }) => {
+    const members = new Set(clusters);
+    const rules = [manual && 'manual', soak > 0 && `soak ${formatDuration(soak)}`].filter(Boolean).join(', ');
+    return rowsOf((cluster) => members.has(cluster), rules ? `${name} (${rules})` : name);
   });
 }
 
 export interface Variant extends Across<ItemChange> {
-  /** Its place among the variants of its release, of which the most common is 0. */
+  /** Its place among the variants of its release, of which the first stage's most common is 0. */
   readonly rank: number;
 }
 

@@ -25,9 +25,11 @@ export function planLines(plan: Plan, paint: Paint): string[] {
     const about = [subject, where(clusters)].filter(Boolean).join(' on ');
     return `  - ${about ? `${paint('bold', about)}: ` : ''}${paint(TONES[level] ?? 'plain', text.replaceAll('\n', '\n    '))}`;
   });
-  const header: Row = { cells: ['RELEASE', 'CHANGE', 'CLUSTERS'].map((title) => ['dim', title]) };
-  const rows = summaryRows(plan).map(({ id, summary, clusters }): Row => ({
-    cells: [id, summary, clusters],
+  const header: Row = {
+    cells: [plan.stages ? 'STAGE' : '', 'RELEASE', 'CHANGE', 'CLUSTERS'].map((title) => ['dim', title]),
+  };
+  const rows = summaryRows(plan).map(({ stage = '', id, summary, clusters }): Row => ({
+    cells: [stage, id, summary, clusters],
   }));
   const sections = [
     [paint('bold', planTitle(plan)), ...remarksOf(plan).map((remark) => paint('warn', remark))],

@@ -2,9 +2,11 @@ import { createHash } from 'node:crypto';
 
 import { groupBy, sortedBy, sortedSet } from '../collections.ts';
 import type { ItemResult } from '../decide/outcome.ts';
+import type { StageStatus } from '../decide/rollout/types.ts';
 import type { ClusterStatus } from '../pass/status.ts';
 import { describeTime, kindOfItem, nextCommand, toneOf, whyOf } from './items.ts';
 import { escapeHtml as text } from './markdown.ts';
+import { detailOfStage, passedOf, stateOfStage, toneOfStage } from './stage-text.ts';
 import { SCRIPT, STYLE } from './status-page.ts';
 import { statusSummary, urgencyOf } from './status-text.ts';
 import { shortCommit } from './terminal.ts';
@@ -12,12 +14,13 @@ import { shortCommit } from './terminal.ts';
 export interface StatusPage {
   readonly fleet: string;
   readonly clusters: readonly ClusterStatus[];
+  readonly stages?: readonly StageStatus[] | undefined;
   /** An ISO time. */
   readonly at: string;
 }
 
 /** One page that needs nothing else: clusters by releases, with versions and states. */
-export function statusHtml({ fleet, clusters, at }: StatusPage): string {
+export function statusHtml({ fleet, clusters, stages = [], at }: StatusPage): string {
   const rank = ({ error, items }: ClusterStatus): number =>
     Math.min(error === undefined ? 2 : 0, ...items.map(urgencyOf));
   const rows = sortedBy(clusters, ({ cluster }) => cluster).sort((a, b) => rank(a) - rank(b));
@@ -47,6 +50,7 @@ export function statusHtml({ fleet, clusters, at }: StatusPage): string {
 <label><input id="unready" type="checkbox"> Only what is not ready</label>
 <output id="count"></output>
 </header>
+${stages.length > 0 ? `<ol id="stages" aria-label="Stages">${stages.map(stageOf).join('\n')}</ol>` : ''}
 <ul id="notices" aria-label="What is not ready">${notices.map(({ html }) => html).join('\n')}</ul>
 <main tabindex="0"><table>
 <thead><tr><th scope="col">Cluster</th>${heads.join('')}</tr></thead>
@@ -55,6 +59,12 @@ export function statusHtml({ fleet, clusters, at }: StatusPage): string {
 <footer>A version in <b>bold</b> differs from the one that most clusters run.</footer>
 <script>${SCRIPT}</script>
 </html>`;
+}
+
+function stageOf(stage: StageStatus): string {
+  const state = `<span class="state ${toneOfStage(stage)}">${stateOfStage(stage)}</span>`;
+  const where = `${stage.commit ? shortCommit(stage.commit) : 'no commit'}, ${passedOf(stage)} passed`;
+  return `<li><b>${text(stage.name)}</b> ${state}<div>${text(where)}</div><div class="why">${text(detailOfStage(stage))}</div></li>`;
 }
 
 function mostCommonChart(items: readonly ItemResult[]): string | undefined {
@@ -96,7 +106,7 @@ function noticesOf({ cluster, error, stale, items }: ClusterStatus): { urgency: 
 }
 
 function rowOf(
-  { cluster, commit, error, note, lastSeen, stale, items }: ClusterStatus,
+  { cluster, commit, error, note, lastSeen, stale, stage, items }: ClusterStatus,
   columns: readonly string[],
   usual: ReadonlyMap<string, string | undefined>,
 ): string {
@@ -116,7 +126,7 @@ function rowOf(
     return `<td class="${toneOf(item)}" data-words="${wordsOf(item)}" title="${text(title.filter(Boolean).join('\n'))}">${shown}${state}</td>`;
   });
   const standing = error === undefined ? commit && shortCommit(commit) : stale ? 'stale' : 'unknown';
-  const remark = [standing, lastSeen && `seen ${describeTime(lastSeen)}`].filter(Boolean).join(', ');
+  const remark = [stage, standing, lastSeen && `seen ${describeTime(lastSeen)}`].filter(Boolean).join(', ');
   const head = `<th scope="row" title="${text(error ?? note ?? '')}">${text(cluster)} <small>${text(remark)}</small></th>`;
-  return `<tr data-words="${text(cluster)}${error === undefined ? '"' : ' unknown" class="unknown"'}>${head}${cells.join('')}</tr>`;
+  return `<tr data-words="${text([cluster, stage].filter(Boolean).join(' '))}${error === undefined ? '"' : ' unknown" class="unknown"'}>${head}${cells.join('')}</tr>`;
 }

@@ -15,6 +15,9 @@ header p { flex: 1 1 80%; margin: 0; }
 time, small, output, footer, .why { color: var(--dim); }
 footer { font-size: 12px; }
 #filter { flex: 0 1 30em; padding: 6px 10px; border: 1px solid var(--line); border-radius: 6px; font: inherit; }
+#stages { flex: none; display: flex; gap: 10px; margin: 0; padding: 0; overflow-x: auto; list-style: none; }
+#stages li { flex: 0 1 24em; min-width: 12em; padding: 8px 12px; border: 1px solid var(--line); border-radius: 6px;
+  overflow-wrap: anywhere; }
 #notices { flex: none; display: grid; grid-template-columns: auto fit-content(30%) 1fr; gap: 4px 12px; align-items: baseline;
   max-height: 28vh; margin: 0; padding: 0; overflow: auto; overflow-wrap: anywhere; }
 #notices:empty { display: none; }

@@ -1,7 +1,9 @@
 import { count } from '../collections.ts';
 import { isTrouble, type ItemResult } from '../decide/outcome.ts';
+import type { StageStatus } from '../decide/rollout/types.ts';
 import type { ClusterStatus } from '../pass/status.ts';
 import { describeTime, kindOfItem, nextCommand, toneOf, whyOf } from './items.ts';
+import { stageLines } from './stage-text.ts';
 import { shortCommit, table, type Paint, type Row } from './terminal.ts';
 
 /** Trouble first, then what people have set aside, then the rest. */
@@ -29,7 +31,11 @@ export function statusSummary(clusters: readonly ClusterStatus[]): string {
 }
 
 /** One line for each release, and for each config entry that is not ready. */
-export function statusLines(clusters: readonly ClusterStatus[], paint: Paint): string[] {
+export function statusLines(
+  clusters: readonly ClusterStatus[],
+  paint: Paint,
+  stages?: readonly StageStatus[],
+): string[] {
   const rows = clusters.flatMap(({ cluster, commit, lastSeen, items }) =>
     items
       .filter((item) => kindOfItem(item) === 'release' || item.state !== 'ready')
@@ -59,6 +65,7 @@ export function statusLines(clusters: readonly ClusterStatus[], paint: Paint): s
       : [];
   return [
     [`${statusSummary(clusters)}${oldest ? `. The oldest of this is from ${describeTime(oldest)}` : ''}.`],
+    stages ? stageLines(stages, paint) : [],
     remarks,
     body,
   ]

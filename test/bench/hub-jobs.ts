@@ -1,5 +1,5 @@
 import { strict as assert } from 'node:assert';
-import { mkdtemp } from 'node:fs/promises';
+import { cp, mkdtemp } from 'node:fs/promises';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { execa } from 'execa';
@@ -12,7 +12,7 @@ import { ensureTools } from '../testbed/tools.ts';
 import { document, inSeconds, Samples, timedNode, type Part } from './measure.ts';
 
 /** Five profiles of ten releases. With `distinct`, every release uses a variable that each cluster has its own of. */
-function fleetFiles(clusters: number, distinct: boolean, edition: number) {
+function fleetFiles(clusters: number, distinct: boolean, edition: number, stages: object[] = []) {
   const profile = (p: number) => ({
     clusterSelector: {},
     releases: Array.from({ length: 10 }, (_, n) => ({
@@ -29,9 +29,13 @@ function fleetFiles(clusters: number, distinct: boolean, edition: number) {
     })),
   });
   const cluster = (n: number) =>
-    document('Cluster', { name: `c-${n}` }, { vars: { domain: `${distinct ? `c-${n}.` : ''}example.com` } });
+    document(
+      'Cluster',
+      { name: `c-${n}`, labels: { ring: n < 10 ? 'canary' : n < 100 ? 'staging' : 'prod' } },
+      { vars: { domain: `${distinct ? `c-${n}.` : ''}example.com` } },
+    );
   return {
-    'fermata.yaml': document('Fleet', { name: 'bench' }, {}),
+    'fermata.yaml': document('Fleet', { name: 'bench' }, { rollout: { stages } }),
     'values.yaml': 'replicaCount: 2\nresources:\n  requests: {cpu: 100m, memory: 128Mi}\n',
     ...Object.fromEntries(Array.from({ length: clusters }, (_, n) => [`clusters/c-${n}.yaml`, cluster(n)])),
     ...Object.fromEntries(
@@ -84,8 +88,35 @@ export const hubJobs: Part = async ({ rounds }) => {
     };
   };
 
+  /** Here the store is that of a hub whose whole fleet has converged on the commit before. */
+  const prepareRunning = async (name: string, stages: object[], passes: number) => {
+    const repo = await createRepo(join(directory, name));
+    await execa(helm, ['create', join(repo.dir, 'app')]);
+    const remote = await git.publish(repo, `bench/${name}`);
+    const env = { FERMATA_REPO_URL: remote.url };
+    const pushJob = (hub: string, expected: string) =>
+      timedNode(directory, [program, hub, JSON.stringify({ type: 'push' }), expected], { env });
+    const converged = join(directory, `${name}-hub`);
+    for (const edition of [1, 2]) {
+      await repo.commit(fleetFiles(1000, true, edition, stages));
+      await remote.push();
+      if (edition === 1) await pushJob(converged, 'all');
+    }
+    return async () => {
+      const hub = await mkdtemp(join(directory, 'hub-'));
+      await cp(join(converged, 'store'), join(hub, 'store'), { recursive: true });
+      samples.add(name, await pushJob(hub, String(passes)));
+    };
+  };
+  const rings = ['canary', 'staging', 'prod'].map((ring) => ({
+    name: ring,
+    clusterSelector: { matchLabels: { ring } },
+  }));
+
   try {
     const jobs = [
+      await prepareRunning('unstaged', [], 1000),
+      await prepareRunning('staged', rings, 10),
       await prepare('push', 100),
       await prepare('push', 1000),
       await prepare('plan', 1),
@@ -96,12 +127,19 @@ export const hubJobs: Part = async ({ rounds }) => {
       (name) => samples.seconds(name),
     );
     const megabytes = samples.megabytes('push-1000');
+    const staged = samples.seconds('staged') / samples.seconds('unstaged');
     return [
       {
         work: 'Push job, 1,000 clusters of 50 releases',
         measured: `${(thousand / hundred).toFixed(1)} times the time for 100: ${inSeconds(thousand)}, ${megabytes.toFixed(0)} MB`,
         target: '12 or less, under 512 MB',
         holds: thousand / hundred <= 12 && megabytes < 512,
+      },
+      {
+        work: 'Push job, the same clusters in three stages',
+        measured: `${staged.toFixed(2)} times the time with none: ${inSeconds(samples.seconds('staged'))}, ${samples.megabytes('staged').toFixed(0)} MB`,
+        target: '1.5 or less, under 512 MB',
+        holds: staged <= 1.5 && samples.megabytes('staged') < 512,
       },
       {
         work: 'Pull-request plan, 100 identical clusters',

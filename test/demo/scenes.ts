@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { styleText } from 'node:util';
 import { pullRequestPayload } from '../github/fake-github.ts';
+import { eventually } from '../testbed/eventually.ts';
 import type { Stage } from './stage.ts';
 
 export const say = (text = '') => console.log(text.replace(/^(?=.)/gm, '  '));
@@ -31,6 +32,24 @@ async function push(stage: Stage, expected = 'success') {
   await stage.remote.push();
   assert.equal(await narrate(stage, (await stage.announce()) ?? ''), expected);
 }
+
+/** Stays through the soak, and until the agent has reported. */
+async function pushAndWait(stage: Stage) {
+  await stage.remote.push();
+  await stage.announce();
+  const commit = await stage.repo.head();
+  const isDone = () => stage.github.statuses.findLast(({ sha }) => sha === commit)?.state === 'success';
+  await eventually(isDone, { timeout: 120_000 });
+  await narrate(stage, commit);
+}
+
+const imagesOf = ({ staging, production }: Stage) =>
+  Promise.all(
+    [staging, production].map(
+      async (cluster) =>
+        (await cluster.get('Deployment', 'shop', 'shop')).spec.template.spec.containers[0].image,
+    ),
+  );
 
 async function edit({ repo }: Stage, path: string, from: string | RegExp, to: string, message: string) {
   const text = await readFile(join(repo.dir, path), 'utf8');
@@ -124,6 +143,35 @@ spec:
       FERMATA_AGENT_TOKEN: token,
     });
     await stage.keepAgent(edge.kubeconfigPath, token);
+  },
+
+  async 'A bad commit stops at the canary'(stage) {
+    const rollout = `spec:
+  rollout:
+    stages:
+      - {name: canary, clusterSelector: {matchLabels: {env: staging}}, soak: 10s}
+`;
+    await edit(stage, 'fermata.yaml', /^spec:\n/m, rollout, 'Make staging the canary');
+    await pushAndWait(stage);
+    const before = await imagesOf(stage);
+    const typo = 'timeout: 5s\n      values:\n        image: nginx:missing\n        host:';
+    await edit(stage, 'profiles/shop.yaml', 'values:\n        host:', typo, 'Upgrade the shop');
+    await push(stage, 'failure');
+    assert.deepEqual(await imagesOf(stage), before);
+    say('Staging has rolled back. Production and edge never got the commit.');
+  },
+
+  async 'Its fix goes through'(stage) {
+    await edit(
+      stage,
+      'profiles/shop.yaml',
+      /timeout: 5s\n *(values:\n.*):missing/,
+      '$1:1.27.2-alpine',
+      'Correct the tag',
+    );
+    await push(stage, 'pending');
+    await pushAndWait(stage);
+    assert.deepEqual(await imagesOf(stage), ['nginx:1.27.2-alpine', 'nginx:1.27.2-alpine']);
   },
 
   async 'The fleet'(stage) {

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { one } from '../testbed/shared-clusters.ts';
+import { chartTests } from './harness/chart-tests.ts';
 import * as k from './harness/objects.ts';
 import { createWorld } from './harness/world.ts';
 
@@ -169,3 +170,5 @@ test.each([
     reason: expect.stringContaining('it is suspended'),
   });
 });
+
+chartTests(() => createWorld());

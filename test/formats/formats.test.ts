@@ -12,6 +12,8 @@ import { JOB_FORMAT } from '../../src/hub/jobs.ts';
 import { PLAN_FORMAT } from '../../src/hub/plan/plan-record.ts';
 import { PUBLICATION_FORMAT } from '../../src/hub/pull/publication.ts';
 import { REPORT_RECORD_FORMAT } from '../../src/hub/report/report-record.ts';
+import { WAKE_FORMAT } from '../../src/hub/stages/alarm-clock.ts';
+import { ROLLOUT_FORMAT } from '../../src/hub/stages/rollout-record.ts';
 import { fromJson, toJson } from '../../src/json.ts';
 import { decodeLedger } from '../../src/pass/state/ledger-store.ts';
 import { LEDGER_FORMAT } from '../../src/pass/state/ledger-format.ts';
@@ -22,26 +24,29 @@ import { openRecord, type Format } from '../../src/versioned.ts';
 // A field that is added later must be optional. Any other change needs a new version, and a fixture beside the old.
 
 const FORMATS: Record<string, [Format<unknown>, ...fixtures: string[]]> = {
-  LEDGER_FORMAT: [LEDGER_FORMAT, 'ledger.v2', 'ledger-states.v2', 'ledger-marks.v2'],
+  LEDGER_FORMAT: [LEDGER_FORMAT, 'ledger.v2', 'ledger-states.v2', 'ledger-marks.v2', 'ledger-sets.v2'],
   SUSPENSIONS_FORMAT: [SUSPENSIONS_FORMAT, 'suspensions'],
-  FLEET_FORMAT: [FLEET_FORMAT, 'fleet-record'],
-  CLUSTER_FORMAT: [CLUSTER_FORMAT, 'cluster-record'],
+  FLEET_FORMAT: [FLEET_FORMAT, 'fleet-record', 'fleet-record-stages'],
+  ROLLOUT_FORMAT: [ROLLOUT_FORMAT, 'rollout'],
+  WAKE_FORMAT: [WAKE_FORMAT, 'wake'],
+  CLUSTER_FORMAT: [CLUSTER_FORMAT, 'cluster-record', 'cluster-record-sets'],
   CAPABILITIES_FORMAT: [CAPABILITIES_FORMAT, 'capabilities'],
-  PUBLICATION_FORMAT: [PUBLICATION_FORMAT, 'publication'],
+  PUBLICATION_FORMAT: [PUBLICATION_FORMAT, 'publication', 'publication-probe'],
   REPORT_RECORD_FORMAT: [REPORT_RECORD_FORMAT, 'report-record'],
   PLAN_FORMAT: [PLAN_FORMAT, 'plan-record'],
   JOB_FORMAT: [
     JOB_FORMAT,
     'job-push',
     'job-sweep',
+    'job-advance',
     'job-pass',
     'job-plan',
     'job-plan-merge-group',
     'job-recheck',
     'job-report',
   ],
-  INDEX_FORMAT: [INDEX_FORMAT, 'agent-index', 'agent-index.v2'],
-  REPORT_FORMAT: [REPORT_FORMAT, 'agent-report', 'agent-report-marks'],
+  INDEX_FORMAT: [INDEX_FORMAT, 'agent-index', 'agent-index.v2', 'agent-index-staged'],
+  REPORT_FORMAT: [REPORT_FORMAT, 'agent-report', 'agent-report-marks', 'agent-report-sets'],
   BUNDLE_FORMAT: [BUNDLE_FORMAT, 'bundle-release', 'bundle-config', 'bundle-chart'],
 };
 

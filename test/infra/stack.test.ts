@@ -122,6 +122,7 @@ test('the queue, the worker and the schedule fit each other', () => {
   const [sweep] = resources(template, 'Lambda::Function', 'Sweep');
   expect(resources(template, 'Scheduler::Schedule')).toMatchObject([
     { ScheduleExpression: 'rate(1 minute)', Target: { Arn: { 'Fn::GetAtt': [sweep.id, 'Arn'] } } },
+    { ScheduleExpression: 'rate(1 minute)', Target: { Input: '{"wake":true}' } },
   ]);
   expect(resources(least.template, 'Scheduler::Schedule')[0].ScheduleExpression).toBe('rate(10 minutes)');
 });

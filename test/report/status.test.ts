@@ -112,3 +112,41 @@ test('the table puts trouble first, each line with its next command', () => {
     prod-us-11  shop/cache       ready      cache 2.4.0     7    platform  3f9c2ab"
   `);
 });
+
+const STAGES = [
+  {
+    name: 'canary',
+    commit: 'b'.repeat(40),
+    clusters: 2,
+    passed: 1,
+    frozen: ['lab'],
+    state: 'soaking',
+    until: '2026-03-02T10:30:00Z',
+  },
+  {
+    name: 'prod',
+    commit: 'a'.repeat(40),
+    clusters: 9,
+    passed: 8,
+    frozen: [],
+    state: 'halted',
+    reason: '<b>eu</b>: no route',
+  },
+] as const;
+
+test('the terminal and the page show each stage, its commit, how many have passed and what it waits for', async () => {
+  const page = await browser.newPage();
+  await page.setContent(
+    statusHtml({ fleet: 'acme', clusters: [], stages: STAGES, at: '2026-03-02T10:00:00Z' }),
+  );
+
+  expect(await page.locator('#stages li').allInnerTexts()).toEqual([
+    'canary soaking\nbbbbbbb, 1 of 2 passed\nuntil 2026-03-02 10:30 UTC; 1 frozen cluster passed over: lab',
+    'prod halted\naaaaaaa, 8 of 9 passed\n<b>eu</b>: no route',
+  ]);
+  expect(statusLines([], painter(false), STAGES).slice(2)).toEqual([
+    'STAGE   COMMIT   PASSED  STATE',
+    'canary  bbbbbbb  1 of 2  soaking  until 2026-03-02 10:30 UTC; 1 frozen cluster passed over: lab',
+    'prod    aaaaaaa  8 of 9  halted   <b>eu</b>: no route',
+  ]);
+});

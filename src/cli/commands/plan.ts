@@ -1,8 +1,10 @@
 import { hasCode } from '../../errors.ts';
 import { loadBase, type Cluster, type Fleet } from '../../fleet/load-fleet.ts';
-import { misspeltReferences } from '../../fleet/misspelt-references.ts';
 import { Refused } from '../../fleet/problem.ts';
+import { stagesOf } from '../../fleet/stages.ts';
+import { warningsOf } from '../../fleet/warnings.ts';
 import type { Repository, Snapshot } from '../../git/repository.ts';
+import { byStage } from '../../plan/by-stage.ts';
 import { barePlan, isInTrouble, type Plan } from '../../plan/plan.ts';
 import { livePlan } from '../../preview/live-plan.ts';
 import { planFleet } from '../../preview/plan-fleet.ts';
@@ -57,7 +59,10 @@ async function againstClusters(
   const { runPasses } = await import('../passes.ts');
   const [source, clusters] = [{ repository, commit, fleet: head }, selectClusters(head.clusters, options)];
   const { results, problems } = await runPasses(host, source, clusters, { dryRun: true });
-  return { ...livePlan(commit, results, problems), warnings: await misspeltReferences(head) };
+  return {
+    ...byStage(livePlan(commit, results, problems), stagesOf(head)),
+    warnings: await warningsOf(head),
+  };
 }
 
 async function againstBase(

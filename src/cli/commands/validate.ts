@@ -1,6 +1,6 @@
 import { count } from '../../collections.ts';
-import { misspeltReferences } from '../../fleet/misspelt-references.ts';
 import { Refused, reportProblems } from '../../fleet/problem.ts';
+import { warningsOf } from '../../fleet/warnings.ts';
 import { problemLines } from '../../report/problems.ts';
 import { EXIT, printResult, type ExitCode, type Host } from '../console.ts';
 import {
@@ -28,7 +28,7 @@ export function validate(options: FleetOptions, host: Host): Promise<ExitCode> {
     if (refusals.length > 0) throw new Refused(reportProblems([], refusals));
 
     const releases = clusters.reduce((sum, cluster) => sum + cluster.releases, 0);
-    const warnings = await misspeltReferences(fleet);
+    const warnings = await warningsOf(fleet);
     const json = {
       valid: true,
       fleet: fleet.name,

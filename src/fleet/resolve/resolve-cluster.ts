@@ -12,6 +12,7 @@ import { Listing } from './listing.ts';
 import { settleConfigs, settleReleases, type ReleaseMember } from './members.ts';
 import { orderMembers } from './ordering.ts';
 import { contentOf } from './resolve-config.ts';
+import type { ReleaseDefinition } from './resolve-release.ts';
 
 export interface Resolved {
   readonly desired: Desired;
@@ -25,9 +26,15 @@ export type Resolution =
 
 /**
  * What one commit wants of one cluster. It needs no cluster, network or key.
- * `complete` is false for a fleet of which some documents could not be read.
+ * `complete` is false for a fleet of which some documents could not be read. `suspended` overrides releases'
+ * own `suspend`, by id.
  */
-export async function resolveCluster(fleet: Fleet, cluster: Cluster, complete = true): Promise<Resolution> {
+export async function resolveCluster(
+  fleet: Fleet,
+  cluster: Cluster,
+  complete = true,
+  suspended?: ReadonlyMap<string, boolean>,
+): Promise<Resolution> {
   const profiles = fleet.profiles.filter((profile) => selects(profile.selector, cluster.labels));
   const order = new DependencyGraph();
   for (const { name, dependsOn } of profiles)
@@ -42,7 +49,11 @@ export async function resolveCluster(fleet: Fleet, cluster: Cluster, complete = 
     for (const release of members.releases) refuseForFlux(release, fleet.spec.registries, problems);
   if (problems.list.length > 0) return { valid: false, problems: distinctProblems(problems.list) };
 
-  const releases = members.releases.map(({ id, definition, winners }): DesiredRelease => ({
+  const defined = members.releases.map((member) => ({
+    ...member,
+    definition: withSuspend(member.definition, suspended?.get(member.id)),
+  }));
+  const releases = defined.map(({ id, definition, winners }): DesiredRelease => ({
     ...definition.release,
     profile: winners[0].name,
     needs: ordering.needsOf(id),
@@ -75,7 +86,7 @@ export async function resolveCluster(fleet: Fleet, cluster: Cluster, complete = 
   const contents = digestOf([
     engine,
     scopeDigest,
-    members.releases.map(({ definition }) => definition.digest),
+    defined.map(({ definition }) => definition.digest),
     releases.map(({ profile, needs, config }) => [profile, needs, config]),
     configs,
   ]);
@@ -102,6 +113,12 @@ export async function resolveCluster(fleet: Fleet, cluster: Cluster, complete = 
   };
   const content = contentSource(members.releases, configContent, scope);
   return { valid: true, desired: { set, content }, contents, listing: new Listing(fleet, cluster, members) };
+}
+
+function withSuspend(definition: ReleaseDefinition, suspend: boolean | undefined): ReleaseDefinition {
+  if (suspend === undefined || suspend === definition.release.policy.suspend) return definition;
+  const release = { ...definition.release, policy: { ...definition.release.policy, suspend } };
+  return { ...definition, release, digest: digestOf(release) };
 }
 
 function contentSource(

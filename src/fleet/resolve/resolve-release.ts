@@ -2,7 +2,7 @@ import { sortedSet } from '../../collections.ts';
 import { digestOf } from '../../json.ts';
 import { decode, placeOf, type Source } from '../decode.ts';
 import { chartIdentity, type DesiredRelease, type ReleaseContent } from '../desired-set.ts';
-import { releaseSpec, type ReleaseSpec } from '../documents.ts';
+import { DEFAULT_RETRIES, releaseSpec, type ReleaseSpec } from '../documents.ts';
 import { Problems, type Problem } from '../problem.ts';
 import { substitute, type Scope } from '../substitution.ts';
 import { valuesOfDocuments } from '../values.ts';
@@ -104,7 +104,12 @@ function define({ spec, localChart, ...named }: Named, scope: Scope, sources: So
     content: digestOf([values, patches, layers.map((layer) => layer.digest)]),
     encrypted: layers.some(({ layer }) => 'encrypted' in layer),
     valuesFrom,
-    policy: { ...policy, replaces: inFull(policy.replaces) },
+    policy: {
+      ...policy,
+      replaces: inFull(policy.replaces),
+      test: policy.test === true || undefined,
+      retries: policy.retries === DEFAULT_RETRIES ? undefined : policy.retries,
+    },
   };
   return {
     release,

@@ -17,7 +17,7 @@ export function decodeText(bytes: Uint8Array, file: string): string {
 }
 
 /** Without a mark, YAML starts with an ASCII character, whose zero byte gives UTF-16 away. */
-function encodingOf([first, second]: Uint8Array): string {
+export function encodingOf([first, second]: Uint8Array): string {
   if ((first === 0xfe && second === 0xff) || first === 0) return 'utf-16be';
   if ((first === 0xff && second === 0xfe) || second === 0) return 'utf-16le';
   return 'utf-8';

@@ -23,6 +23,9 @@ export const WORKER_SECRETS = {
 /** The worker's temporary files go in this folder of its cache, so that those of a killed one can be found. */
 export const SCRATCH = 'scratch';
 
+/** What the schedule of each minute sends to the sweep function. */
+export const WAKE_EVENT = { wake: true };
+
 export type StackVariable = 'FERMATA_HUB_NAME' | 'FERMATA_QUEUE_URL' | 'FERMATA_BUCKET' | 'FERMATA_CACHE_DIR';
 
 export function stackVariable(env: Environment, name: StackVariable): string {

@@ -11,6 +11,7 @@ import { createHub } from '../../hub/hub.ts';
 import { handleAgentRequest } from '../../hub/pull/agent-api.ts';
 import { requestSweep } from '../../hub/schedule.ts';
 import { readSettings, required } from '../../hub/settings.ts';
+import { wakeIfDue } from '../../hub/stages/alarm-clock.ts';
 import { handleWebhook, LARGEST_PAYLOAD } from '../../hub/webhook.ts';
 import { handleJob } from '../../hub/worker.ts';
 import type { Logger } from '../../log.ts';
@@ -31,6 +32,7 @@ export interface EmbeddedOptions {
 }
 
 const CACHE_BYTES = 1024 ** 3;
+const WAKE_EVERY = 1000;
 
 /** The hub in one process, until `signal` stops it. It runs the handlers that the functions export. */
 export async function runEmbeddedHub({
@@ -78,11 +80,19 @@ export async function runEmbeddedHub({
     void requestSweep(queue);
     hub.tools.charts.trim(CACHE_BYTES).catch((error: unknown) => log.warn(explain(error)));
   }, settings.sweepInterval);
+  let woken: number | undefined;
+  const waking = setInterval(() => {
+    wakeIfDue(store, queue, woken).then(
+      (at) => (woken = at),
+      (error: unknown) => log.warn(explain(error)),
+    );
+  }, WAKE_EVERY);
   log.info({ url: server.url, branch: settings.branch }, 'listening');
   onListening(server.url);
 
   if (!signal.aborted) await once(signal, 'abort');
   clearInterval(sweeping);
+  clearInterval(waking);
   await server.close();
   await queue.drained();
   await hub.repository.close();

@@ -20,7 +20,9 @@ import { reply, type HttpRequest, type HttpResponse } from '../http.ts';
 import { envelope } from '../jobs.ts';
 import type { Queue, Store } from '../ports.ts';
 import { requestReport } from '../report/request-report.ts';
+import { requestAdvance } from '../schedule.ts';
 import { BUNDLES, bundlesIn, publication, type Publication } from './publication.ts';
+import { setsOfOldAgent } from './sets-of-old-agent.ts';
 
 export interface AgentApiContext {
   readonly store: Store;
@@ -61,8 +63,10 @@ export async function handleAgentRequest(
       `the token is not that of cluster ${cluster}, or the hub has not read that Cluster yet`,
     );
   }
-  if (resource === 'report') return acceptReport(request, cluster, context);
+  if (resource === 'report') return acceptReport(request, cluster, published, context);
   if (bundle !== undefined) return sendBundle(request, bundle, published, store);
+  if (!published.index && published.probe)
+    return download(request, Buffer.from(toJson(published.probe)), 'application/json');
   if (!published.index)
     return reply(503, 'the repository is invalid for this cluster, so it has no desired set yet');
   const isKnown =
@@ -117,20 +121,23 @@ function download({ headers }: HttpRequest, body: Uint8Array, type: string): Htt
 async function acceptReport(
   { body }: HttpRequest,
   cluster: string,
+  { index, probe }: Publication,
   { store, queue, log }: AgentApiContext,
 ): Promise<HttpResponse> {
   if (body.length > LARGEST_REPORT) return reply(413, `a report may have ${LARGEST_REPORT} bytes`);
   try {
     const { result, ...report } = openRecord(REPORT_FORMAT, () => Buffer.from(body).toString('utf8'));
     if (result.cluster !== cluster) return unauthorized('the report is about another cluster');
+    const known = await clusterRecord(store, cluster).read();
     // Each set of marks gets one round of its own. If that cannot answer, the sweeps try again.
-    const asks =
-      report.needsVerdict &&
-      !sameJson(report.agent?.marks, (await clusterRecord(store, cluster).read())?.agent?.marks);
-    const isNews = await recordPass(store, { ...report, result, began: Date.now() });
+    const asks = report.needsVerdict && !sameJson(report.agent?.marks, known?.agent?.marks);
+    const sets = report.agent ? report.sets : setsOfOldAgent(known?.sets ?? [], result, index, Date.now());
+    const isNews = await recordPass(store, { ...report, result, sets, began: Date.now() });
     if (asks) await queue.send([{ ...envelope(`agent-${cluster}`), type: 'push' }]);
     logResult(log.child({ cluster }), result);
-    if (isNews && (await fleetRecord(store).read())?.reports)
+    // That round asks for the report.
+    if (isNews && (index?.staging ?? probe)) await requestAdvance(queue, `agent-${cluster}`);
+    else if (isNews && (await fleetRecord(store).read())?.reports)
       await requestReport(queue, log, `agent-${cluster}`);
     return reply(200, 'recorded');
   } catch (error) {

@@ -15,6 +15,8 @@ const publicationSchema = z.object({
   index: indexSchema.optional(),
   /** While `index` has format 2: the last one of format 1, for an agent of the first release. */
   fallback: indexSchema.optional(),
+  /** While there is no `index`, because stages have given the cluster no commit yet. */
+  probe: indexSchema.optional(),
   /** The bundles that the index before it had, which a pass that is under way may still ask for. */
   retired: z.array(address),
 });

@@ -1,6 +1,7 @@
 import { packBundle, type Bundle } from '../../agent/bundles.ts';
 import { packScope, type Index } from '../../agent/protocol.ts';
 import { lazy, remember } from '../../collections.ts';
+import type { Staging } from '../../decide/set-log.ts';
 import type { Mark } from '../../decide/trace.ts';
 import { explain, hasCode } from '../../errors.ts';
 import type { Desired, DesiredSet } from '../../fleet/desired-set.ts';
@@ -11,83 +12,102 @@ import { GitLineage } from '../../lineage/git-lineage.ts';
 import type { Past } from '../../lineage/past.ts';
 import type { Logger } from '../../log.ts';
 import { clusterRecord } from '../cluster-record.ts';
+import type { FleetRecord, ListedCluster } from '../fleet-record.ts';
 import type { Store } from '../ports.ts';
 import { BUNDLES, publication } from './publication.ts';
 import { verdictsOn } from './verdicts.ts';
 
 export interface Publishing {
-  readonly past: Past;
   readonly origin: Index['origin'];
-  /** The commit that the last round published, if the hub remembers one. */
-  readonly handled: string | undefined;
+  /** The last round, if the hub remembers one. */
+  readonly last: Pick<FleetRecord, 'handled' | 'clusters'> | undefined;
   /** Whether to write again any bundle that the store has lost. */
   readonly verify: boolean;
   readonly log: Logger;
 }
 
+/** A cluster's desired set, and the history behind the commit that it is from. */
+export interface Offer extends Resolved {
+  readonly past: Past;
+  readonly staging?: Staging;
+}
+
+const PROBE = 'probe';
 const WOULD_DELETE = 'it would delete what the guards hold or keep';
 
-/** Publishes one commit to the pull clusters. Content that has a bundle already is not even read. */
+/**
+ * Publishes one round to the pull clusters. Content that has a bundle already is not even read. Both methods give why
+ * an agent of the first release cannot take the cluster's index, if so.
+ */
 export class Publisher {
   readonly #store: Store;
   readonly #round: Publishing;
+  readonly #last: ReadonlyMap<string, ListedCluster>;
   readonly #written = new Map<string, Promise<string>>();
   readonly #stored = lazy(async () => new Set((await this.#store.list(BUNDLES)).map(({ key }) => key)));
-
-  /** The last round's commit, if the head descends from it. Otherwise no index may go on naming an earlier commit. */
-  readonly #continued = lazy(async (): Promise<Mark | undefined> => {
-    const { past, handled } = this.#round;
-    const mark = handled === undefined ? undefined : await past.markOf(handled);
-    return mark && (await past.since(mark)).descent === 'yes' ? mark : undefined;
-  });
 
   constructor(store: Store, round: Publishing) {
     this.#store = store;
     this.#round = round;
+    this.#last = new Map(round.last?.clusters.map((cluster) => [cluster.name, cluster]));
   }
 
-  /**
-   * Without `resolved` the last valid index stays, and only the token is brought up to date. `lastDigest` is that of
-   * the cluster's set in the last round. It gives why an agent of the first release cannot take the index, if so.
-   */
-  async publish(
+  publish(cluster: Cluster, offer: Offer): Promise<string | undefined> {
+    // The bundles are stored before the index that names them.
+    return this.#put(cluster, (old) => this.#next(cluster, offer, old));
+  }
+
+  /** The last index stays, and only the token is brought up to date. With none, `head` makes a probe. */
+  hold(cluster: Cluster, head?: Offer): Promise<string | undefined> {
+    return this.#put(cluster, () => Promise.resolve(undefined), head && probeOf(head));
+  }
+
+  async #put(
     cluster: Cluster,
-    resolved: Resolved | undefined,
-    lastDigest: string | undefined,
+    next: (old: Index | undefined) => Promise<Index | undefined>,
+    asking?: Index,
   ): Promise<string | undefined> {
     const record = publication(this.#store, cluster.name);
     const old = await record.read();
     const tokenSha256 = cluster.connection.agent?.tokenSha256.toLowerCase() ?? '';
-    // The bundles are stored before the index that names them.
-    const fresh = resolved && (await this.#next(cluster, resolved, old?.index, lastDigest));
+    const fresh = await next(old?.index);
     const index = fresh ?? old?.index;
-    if (fresh ?? old?.tokenSha256 !== tokenSha256) {
+    const probe = index ? undefined : asking;
+    if (fresh ?? (old?.tokenSha256 !== tokenSha256 || !sameJson(probe, old.probe))) {
       const retired = fresh ? Object.values(old?.index?.bundles ?? {}) : (old?.retired ?? []);
       const fallback =
         index?.version === 2 ? (old?.index?.version === 1 ? old.index : old?.fallback) : undefined;
-      await record.update(() => ({ version: 1, tokenSha256, index, fallback, retired }));
+      await record.update(() => ({ version: 1, tokenSha256, index, fallback, probe, retired }));
     }
     if (index?.version !== 2) return undefined;
     return newSettingIn(index.set) ?? WOULD_DELETE;
   }
 
+  /** The cluster's commit in the last round, if the new one descends from it. Otherwise no index may go on naming an earlier commit. */
+  async #continued(past: Past, name: string): Promise<Mark | undefined> {
+    const handled = this.#last.get(name)?.commit ?? this.#round.last?.handled;
+    const mark = handled === undefined ? undefined : await past.markOf(handled);
+    return mark && (await past.since(mark)).descent === 'yes' ? mark : undefined;
+  }
+
   /** Nothing if the old index can stay. */
   async #next(
     cluster: Cluster,
-    { desired, listing }: Resolved,
+    { desired, listing, past, staging }: Offer,
     old: Index | undefined,
-    lastDigest: string | undefined,
   ): Promise<Index | undefined> {
-    const { past, log } = this.#round;
-    const content = await this.#content(desired, old);
-    const continued = old?.time === undefined ? undefined : await this.#continued();
+    const { log } = this.#round;
+    const content = { ...(await this.#content(desired, old)), staging };
+    const continued = old?.time === undefined ? undefined : await this.#continued(past, cluster.name);
     const isSame =
       continued !== undefined &&
       Object.entries(content).every(([field, value]) => sameJson(value, valueAt(old, field)));
 
     // An agent of the first release reports no marks. All that it has is from its last index.
     const { agent, result } = (await clusterRecord(this.#store, cluster.name).read()) ?? {};
-    const reported = agent?.marks ?? (result?.commit === undefined ? [] : [await past.markOf(result.commit)]);
+    const reported =
+      agent?.marks ??
+      (result?.commit === undefined || result.digest === PROBE ? [] : [await past.markOf(result.commit)]);
     const marks = new Map(reported.map((mark) => [mark.commit, mark]));
     if (old && isSame) marks.delete(old.commit);
     if (isSame && marks.size === 0) return undefined;
@@ -96,7 +116,7 @@ export class Publisher {
     marks.delete(past.head.commit);
 
     const lineage = new GitLineage(past, cluster, listing);
-    const unchangedUpTo = lastDigest === old?.set.digest ? continued : undefined;
+    const unchangedUpTo = this.#last.get(cluster.name)?.digest === old?.set.digest ? continued : undefined;
     const verdicts: NonNullable<Index['verdicts']> = {};
     let needsNewAgent = newSettingIn(desired.set) !== undefined;
     for (const mark of marks.values()) {
@@ -155,8 +175,21 @@ export class Publisher {
   }
 }
 
+/** No agent of any release writes for a frozen set. */
+function probeOf({ desired: { set }, past }: Offer): Index {
+  const frozen = { ...set, suspend: true, releases: [], configs: [], registries: [], digest: PROBE };
+  return { version: 1, commit: past.head.commit, set: frozen, bundles: {}, isProbe: true };
+}
+
 /** What the set uses that the first release's agent would drop or refuse. */
-function newSettingIn({ maxPrunes, maxFleetUninstalls, registries }: DesiredSet): string | undefined {
+function newSettingIn({
+  maxPrunes,
+  maxFleetUninstalls,
+  registries,
+  releases,
+}: DesiredSet): string | undefined {
+  const release = releases.find(({ policy }) => (policy.test ?? policy.retries) !== undefined);
+  if (release) return `${release.id} sets test or retries`;
   if ((maxPrunes ?? maxFleetUninstalls) !== undefined)
     return 'the Fleet sets maxPrunes or maxFleetUninstalls';
   return registries.some(({ verifyDigests }) => verifyDigests !== undefined)

@@ -21,21 +21,24 @@ export async function publishStatuses(
   { head, overtaken }: ReportRecord,
   status: Status,
   { api, watched, save }: Outlet,
+  isStaged: boolean,
 ): Promise<void> {
   if (!head) return;
   const context = rolloutCheckName(watched);
   const isPending = status.state === 'pending';
   const posted = digestOf(status);
-  // A commit that has had a result is never pending again, not even if the store is lost.
-  if (posted !== head.posted && !(isPending && head.isDecided)) {
+  // A commit that has had a result is never pending again, not even if the store is lost. But a halt may lift,
+  // and then the stages that follow can take days.
+  const mayPend = (state: string): boolean => state === 'pending' || (isStaged && state === 'failure');
+  if (posted !== head.posted && !(isPending && head.isDecided && !isStaged)) {
     await save({ head: { ...head, posted: undefined } });
-    await putStatus(api, head.commit, context, status, (state) => !isPending || state === 'pending');
+    await putStatus(api, head.commit, context, status, (state) => !isPending || mayPend(state));
     await save({ head: { commit: head.commit, isDecided: !isPending, posted } });
   }
 
   const by = `Overtaken by ${head.commit.slice(0, 7)}`;
   const inherited: Status = isPending
-    ? { state: 'error', description: `${by} before its rollout ended` }
+    ? { state: isStaged ? 'pending' : 'error', description: `${by} before its rollout ended` }
     : { state: status.state, description: `${by}. ${status.description}` };
   for (const [index, commit] of overtaken.entries()) {
     if (isPending && overtaken.length - index <= MOST_OVERTAKEN) break;

@@ -60,7 +60,9 @@ export async function runReportJob(job: JobOf<'report'>, hub: Hub, invocation: I
       if (!hasCode(error, 'github', 'out-of-time')) throw error;
       log.error({ commit: fleet.commit }, explain(error));
     };
-    await publishStatuses(record, rolloutStatus(fleet, standings), outlet).catch(putOff);
+    await publishStatuses(record, rolloutStatus(fleet, standings), outlet, fleet.stages !== undefined).catch(
+      putOff,
+    );
     await publishIssue(record, driftIssue(fleet, standings, settings), outlet).catch(putOff);
   });
   // Only now: a job that dies before this point is run again in full.

@@ -1,7 +1,7 @@
 import { isTrouble } from '../../decide/outcome.ts';
-import { MISSED_REPORTS, type ClusterRecord } from '../cluster-record.ts';
+import { MISSED_REPORTS, staleness, type ClusterRecord } from '../cluster-record.ts';
 import type { FleetRecord, ListedCluster } from '../fleet-record.ts';
-import { needsUpgrade, staleness } from '../fleet-status.ts';
+import { needsUpgrade } from '../fleet-status.ts';
 
 /** How far one cluster has come with the branch's head. */
 export type Progress =
@@ -48,7 +48,7 @@ export function standingOf(
 }
 
 function progressOf(
-  { digest, pull, due }: ListedCluster,
+  { digest, pull, due, commit: own }: ListedCluster,
   record: ClusterRecord | undefined,
   { commit, sweep }: Circumstances['fleet'],
 ): Progress {
@@ -59,7 +59,9 @@ function progressOf(
   const isDone = result.status === 'converged' || result.status === 'skipped';
   const isSameSet = result.digest === digest;
   // An earlier commit's result counts if it was for the same desired set, and no pass has been asked for since.
-  const counts = pull ? isSameSet : result.commit === commit || (isSameSet && isDone && (sweep || !due));
+  const counts = pull
+    ? isSameSet
+    : result.commit === (own ?? commit) || (isSameSet && isDone && (sweep || !due));
   if (!counts || result.status === 'continue') return { type: 'waiting' };
   if (isDone) return { type: result.status === 'skipped' ? 'frozen' : 'applied' };
   const troubled = result.status === 'error' ? [] : result.items.filter(isTrouble);

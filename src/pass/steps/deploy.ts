@@ -110,7 +110,13 @@ export async function deploy(
     await effects.tellFlux(id, 'flux-detach');
     entry.engine = set.engine;
   }
-  const tries = { hash: inputs.hash, policy: digestOf(policy), commit, generation: pass.ledger.generation };
+  const tries = {
+    hash: inputs.hash,
+    policy: digestOf(policy),
+    retries: policy.retries,
+    commit,
+    generation: pass.ledger.generation,
+  };
   const earlier = triesSoFar(entry.state, tries.hash, tries.policy);
   const pinned = wanted
     .filter(({ pins }) => pins.length > 0)
@@ -123,6 +129,7 @@ export async function deploy(
     good: lastGood(entry.state, history),
     attempt: { tries: 0, ...earlier, ...tries, recreated: decision.recreates || earlier?.recreated === true },
     pins: pinned.length > 0 ? Object.fromEntries(pinned) : undefined,
+    hasTestsLeft: set.engine === 'flux' ? policy.test : undefined,
   });
   if (isTakeover) entry.isTakeoverPending = true;
   // A failed upgrade may roll back to what an earlier chart looked up. Its own Secrets are in its records.

@@ -5,7 +5,7 @@ import { droppedInGeneration, type ReleaseEntry } from '../../decide/ledger.ts';
 import { revisionMade } from '../../decide/next-step.ts';
 import type { Subject } from '../../decide/observations.ts';
 import type { Outcome } from '../../decide/outcome.ts';
-import { decideRevision, type RevisionDecision } from '../../decide/revision.ts';
+import { decideAfterFlux, decideRevision, type RevisionDecision } from '../../decide/revision.ts';
 import { isUnderway, transition, type StateOf } from '../../decide/states.ts';
 import { Failure } from '../../execute/run.ts';
 import { diagnose } from '../../flux/diagnose.ts';
@@ -68,8 +68,11 @@ async function noteFailure(
   const { id, policy } = release;
   const made = revisionMade(entry, await currentHistory(observer, id));
   const byFlux = entry.engine === 'flux' && state.type === 'deploying';
+  // Flux has done its part, and a test has failed since.
+  const failedTest = byFlux && state.hasTestsLeft === true && made?.status === 'deployed';
+  if (failedTest) await effects.tellFlux(id, 'flux-suspend');
   const cause =
-    made && byFlux
+    made && byFlux && !failedTest
       ? new Failure(
           await diagnose(observer.kube, await observer.records.read(id, made.number), error.quoting),
         )
@@ -85,7 +88,7 @@ async function noteFailure(
   transition(entry, { type: 'failed', revision, failure, rollBack: policy.onFailure === 'rollback' });
   await effects.saveLedger();
   // Flux stores its error in the record as it is, where `helm history` shows it to anyone.
-  if (made && (isUnfinished(made) || said !== error.message)) {
+  if (made && (isUnfinished(made) || failedTest || said !== error.message)) {
     const mark = {
       type: 'mark-record',
       revision: made.number,
@@ -114,9 +117,9 @@ export async function finish(pass: Pass, release: KnownRelease, entry: ReleaseEn
   return conclude(pass, release, entry, async () => {
     const { revision, progress } = state;
     const record = await readRecord(pass, id, entry, revision);
-    if (entry.engine === 'flux' && state.type === 'deploying') {
+    const byFlux = entry.engine === 'flux' && state.type === 'deploying';
+    if (byFlux && textAt(record.json, 'info', 'status') !== 'deployed')
       throw new Failure(quoted(textAt(record.json, 'info', 'description') ?? 'it failed'));
-    }
     pass.effects.announce(id, `going on with revision ${revision}`);
     const action = state.type === 'deploying' ? state.action : 'rollback';
     const history = (await currentHistory(observer, id)).filter(({ number }) => number < revision);
@@ -128,9 +131,9 @@ export async function finish(pass: Pass, release: KnownRelease, entry: ReleaseEn
       history,
       droppedIn: droppedInGeneration(entry),
       previous: await observer.records.live(id, history),
-      isApplied: progress.phase !== 'apply',
+      isApplied: byFlux || progress.phase !== 'apply',
     });
-    const decision = decideRevision(subject, change, { resumed: progress });
+    const decision = (byFlux ? decideAfterFlux : decideRevision)(subject, change, { resumed: progress });
     if (decision.blocks.length > 0) throw new Failure(decision.blocks.join('; '));
     await carryOut(pass, subject, entry, decision);
     return state.type === 'deploying'

@@ -4,6 +4,7 @@ import { startChartRepository } from '../../charts/chart-repository.ts';
 import { startOciRegistry } from '../../charts/oci-registry.ts';
 import { eventually } from '../../testbed/eventually.ts';
 import { one } from '../../testbed/shared-clusters.ts';
+import { chartTests } from '../harness/chart-tests.ts';
 import * as k from '../harness/objects.ts';
 import { createWorld } from '../harness/world.ts';
 import { startFlux } from './controllers.ts';
@@ -463,3 +464,5 @@ test('a blank file uninstalls nothing, the owner of a claim outlives an upgrade,
 });
 
 describe('sources and values', sourcesAndValues);
+
+chartTests(fluxWorld);

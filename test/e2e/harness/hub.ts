@@ -24,6 +24,8 @@ export interface TestHub {
   push(options?: { force?: boolean }): Promise<void>;
   idle(): Promise<void>;
   logs(): any[];
+  /** Kills it, and starts it again on the same port. `meanwhile` may change its data. */
+  restart(meanwhile?: () => Promise<unknown>): Promise<void>;
 }
 
 /** A git server with the repository's branch on it, and `fermata serve` after its start-up sweep. */
@@ -41,11 +43,15 @@ export async function startHub(repo: GitRepo, directory: string, env: Env): Prom
 
   const dataDir = join(directory, 'hub');
   const settings = { FERMATA_REPO_URL: remote.url, FERMATA_WEBHOOK_SECRET: WEBHOOK_SECRET, ...env };
-  const process = startFermata(['serve', '--port', '0', '--data-dir', dataDir], settings);
-  const url = await eventually(() => {
-    expect(process.output()).toContain('Listening on ');
-    return /Listening on (\S+)/.exec(process.output())?.[1] ?? '';
-  });
+  const serve = async (port: string) => {
+    const process = startFermata(['serve', '--port', port, '--data-dir', dataDir], settings);
+    const url = await eventually(() => {
+      expect(process.output()).toContain('Listening on ');
+      return /Listening on (\S+)/.exec(process.output())?.[1] ?? '';
+    });
+    return { process, url };
+  };
+  const { process, url } = await serve('0');
 
   const hub: TestHub = {
     url,
@@ -64,7 +70,14 @@ export async function startHub(repo: GitRepo, directory: string, env: Env): Prom
       const isIdle = async () => (await (await fetch(`${url}/healthz`)).text()).includes('idle');
       await eventually(isIdle, { timeout: 120_000 });
     },
-    logs: () => (process.output().match(/^\{.*\}$/gm) ?? []).map((line) => JSON.parse(line)),
+    async restart(meanwhile) {
+      hub.process.kill();
+      await hub.process.done;
+      await meanwhile?.();
+      hub.process = (await serve(new URL(url).port)).process;
+      await hub.idle();
+    },
+    logs: () => (hub.process.output().match(/^\{.*\}$/gm) ?? []).map((line) => JSON.parse(line)),
   };
   await hub.idle();
   return hub;

@@ -145,6 +145,9 @@ export async function deploy({ moto, dist, directory, settings, node }: CloudOpt
     hubUrl: urls[1].url,
     /** One tick of the schedule. */
     tick: () => invoke('sweep', scheduledEvent()),
+    /** One tick of the schedule that ends soaks. */
+    wake: () =>
+      invoke('sweep', JSON.parse(resources(template, 'Scheduler::Schedule', 'Wake')[0].Target.Input)),
     logs: () => lines.map(parsed).filter((line) => typeof line === 'object'),
     secret: async (id: string) =>
       (await aws.secrets.getSecretValue({ SecretId: `${name}/${id}` })).SecretString,
