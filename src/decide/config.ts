@@ -3,7 +3,7 @@ import { digestOf } from '../json.ts';
 import { withoutEarlyVerdicts } from './findings.ts';
 import type { Ledger } from './ledger.ts';
 import type { Subject, WantedObject } from './observations.ts';
-import { inStages, type Operation } from './operations.ts';
+import { inTiers, type Operation } from './operations.ts';
 import { decideWrites, type Writes } from './writes.ts';
 
 /** Running one of these again would do its work again. */
@@ -11,7 +11,7 @@ export function runsOnce(object: KubeObject): boolean {
   return ['Job.batch', 'Pod'].includes(kindOf(object));
 }
 
-/** Applying a config entry, stage by stage, and the wait that follows. */
+/** Applying a config entry, tier by tier, and the wait that follows. */
 export function decideConfig(
   subject: Subject,
   observed: readonly WantedObject[],
@@ -24,7 +24,7 @@ export function decideConfig(
   const wanted = withoutEarlyVerdicts(observed, [], isEarly).filter((one) => !hasRun(one));
   const writes = decideWrites(
     subject,
-    inStages(wanted, ({ object }) => object),
+    inTiers(wanted, ({ object }) => object),
     'changes',
   );
   const objects = wanted.map(({ live, object }) => live ?? object);

@@ -1,5 +1,5 @@
 import { groupBy } from '../collections.ts';
-import { stageOf } from '../fleet/kinds.ts';
+import { tierOf } from '../fleet/kinds.ts';
 import { idOf, nameOf, type KubeObject } from '../fleet/objects.ts';
 import type { JsonObject } from '../json.ts';
 import type { Deletion } from './deletion.ts';
@@ -104,16 +104,16 @@ export interface Decision {
   readonly operations: readonly Operation[];
 }
 
-/** Items grouped by stage, first to last. Those of one stage can be handled side by side. */
-export function inStages<T>(items: readonly T[], objectOf: (item: T) => KubeObject): T[][] {
-  const stages = groupBy(items, (item) => stageOf(idOf(objectOf(item))));
-  return [...stages].sort(([left], [right]) => left - right).map(([, group]) => group);
+/** Items grouped by tier, first to last. Those of one tier can be handled side by side. */
+export function inTiers<T>(items: readonly T[], objectOf: (item: T) => KubeObject): T[][] {
+  const tiers = groupBy(items, (item) => tierOf(idOf(objectOf(item))));
+  return [...tiers].sort(([left], [right]) => left - right).map(([, group]) => group);
 }
 
-/** In the reverse of the order of applying. With `wait`, each stage is gone before the next begins. */
-export function deleteInStages(all: readonly Deletion[], wait: boolean): Operation[] {
-  const stages = inStages(all, ({ object }) => object).reverse();
-  return stages.map((deletions) => ({ type: 'delete', deletions, wait }));
+/** In the reverse of the order of applying. With `wait`, each tier is gone before the next begins. */
+export function deleteInTiers(all: readonly Deletion[], wait: boolean): Operation[] {
+  const tiers = inTiers(all, ({ object }) => object).reverse();
+  return tiers.map((deletions) => ({ type: 'delete', deletions, wait }));
 }
 
 /** One line for each thing that a person would call a step. */

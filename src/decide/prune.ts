@@ -4,7 +4,7 @@ import { nameOf, type KubeObject } from '../fleet/objects.ts';
 import { describeStay, judgeDeletion, type Deletion, type DeletionRules } from './deletion.ts';
 import type { Removal } from './guards.ts';
 import type { DroppedObject } from './observations.ts';
-import { deleteInStages, type Operation } from './operations.ts';
+import { deleteInTiers, type Operation } from './operations.ts';
 
 export interface Prunable extends DroppedObject {
   readonly rules: DeletionRules;
@@ -57,7 +57,7 @@ export function decidePrune(dropped: readonly Prunable[], fleet: string, wait: b
   const marking: Operation[] =
     letGo.length > 0 ? [{ type: 'mark-let-go', objects: letGo, field: 'annotations', fleet }] : [];
   return {
-    operations: [...marking, ...deleteInStages(deletions, wait)],
+    operations: [...marking, ...deleteInTiers(deletions, wait)],
     notes: [...notes, ...losses],
     holds,
   };

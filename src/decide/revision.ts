@@ -10,7 +10,7 @@ import type { History } from './history.ts';
 import { decideHooks, hooksOf, TEST } from './hooks.ts';
 import { beginRevision, endRevision, type Stamp } from './new-record.ts';
 import type { Subject, WantedObject } from './observations.ts';
-import { deleteInStages, type Decision, type Operation } from './operations.ts';
+import { deleteInTiers, type Decision, type Operation } from './operations.ts';
 import type { Progress } from './states.ts';
 import { decideWrites, type Takeover } from './writes.ts';
 
@@ -87,7 +87,7 @@ export function decideRevision(
     : [
         ...pre.operations,
         ...writes.operations,
-        ...deleteInStages(drops.deletions, false),
+        ...deleteInTiers(drops.deletions, false),
         ...(waits && phase === 'apply' ? [{ type: 'checkpoint', phase: 'wait' } as const] : []),
         ...(waits ? [{ type: 'wait', objects } as const] : []),
         ...asLastPhase([...post.operations, ...tests.operations], resumed),
@@ -178,7 +178,7 @@ export function decideUninstall(
   ];
   const removal: Operation[] = [
     ...(phase === 'apply' ? begin : []),
-    ...deleteInStages(drops.deletions, true),
+    ...deleteInTiers(drops.deletions, true),
     ...asLastPhase(post.operations, resumed),
   ];
   // `helm uninstall --keep-history` has left only records.

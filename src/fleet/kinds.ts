@@ -55,8 +55,8 @@ export function isKeptKind(kind: Kind): boolean {
   return ['Namespace', CRD, 'PersistentVolumeClaim', 'PersistentVolume'].includes(groupKind(kind));
 }
 
-/** Objects are applied stage by stage, and deleted in reverse. */
-export function stageOf(kind: Kind): number {
+/** Objects are applied tier by tier, and deleted in reverse. */
+export function tierOf(kind: Kind): number {
   if (['Namespace', CRD].includes(groupKind(kind))) return 0;
   if (kind.group === 'admissionregistration.k8s.io') return 4;
   if (!isBuiltIn(kind)) return 3;

@@ -4,7 +4,7 @@ import { objectsIn } from '../../decide/helm-record.ts';
 import type { ReleaseEntry } from '../../decide/ledger.ts';
 import { withProtection } from '../../decide/marks.ts';
 import type { Subject } from '../../decide/observations.ts';
-import { inStages } from '../../decide/operations.ts';
+import { inTiers } from '../../decide/operations.ts';
 import type { Outcome } from '../../decide/outcome.ts';
 import { ignoredPaths, WHOLE, type PinRules } from '../../decide/pins.ts';
 import { decideRepair, hasStalePins } from '../../decide/repair.ts';
@@ -112,8 +112,8 @@ async function sweepObjects(
   };
   const drift: Drift[] = [];
   const compared = objects.filter((object) => !ignoredPaths(object, rules).includes(WHOLE));
-  for (const stage of inStages(compared, (object) => object))
-    drift.push(...(await Promise.all(stage.map(sweepOne))).flat());
+  for (const tier of inTiers(compared, (object) => object))
+    drift.push(...(await Promise.all(tier.map(sweepOne))).flat());
   return drift;
 }
 
