@@ -11,10 +11,14 @@ import { rolloutInputs } from '../stages/inputs.ts';
 import type { Host } from './console.ts';
 import { usingRepository, type FleetOptions } from './fleet-options.ts';
 import { Screen } from './screen.ts';
-import { NOT_READ, readStandings } from './standings.ts';
+import { NOT_READ, readStandings, stagesUpTo } from './standings.ts';
 
 /** Where the rollout of the committed head stands, by the ledgers. Nothing if that is invalid, or has no stages. */
-export function readRollout(options: FleetOptions, host: Host): Promise<Rollout | undefined> {
+export function readRollout(
+  options: FleetOptions,
+  selected: readonly string[],
+  host: Host,
+): Promise<Rollout | undefined> {
   return usingRepository(options, host, async (repository) => {
     const commits = new Commits(repository);
     const head = await commits.at(options.ref ?? 'HEAD').catch((error: unknown) => {
@@ -23,7 +27,10 @@ export function readRollout(options: FleetOptions, host: Host): Promise<Rollout 
     });
     if (!head?.reading.valid) return undefined;
     const { fleet } = head.reading;
-    const stages = stagesOf(fleet);
+    const stages = stagesUpTo(
+      stagesOf(fleet),
+      fleet.clusters.filter(({ name }) => selected.includes(name)),
+    );
     if (stages.length === 0) return undefined;
 
     const connector = new Connector(host.env, folderSecrets(host.env), new Screen(host));

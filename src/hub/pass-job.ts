@@ -1,13 +1,9 @@
-import { remember } from '../collections.ts';
 import type { PassResult } from '../decide/outcome.ts';
-import { explain, FermataError } from '../errors.ts';
-import type { Cluster } from '../fleet/load-fleet.ts';
+import { explain } from '../errors.ts';
 import { hasStages } from '../fleet/stages.ts';
-import type { Commit } from '../lineage/commits.ts';
 import { readCapabilities } from '../observe/capabilities.ts';
-import { FROZEN, type Loaded } from '../pass/run-pass.ts';
+import { FROZEN } from '../pass/run-pass.ts';
 import { logEvents, logResult } from '../report/pass-log.ts';
-import { Branch, notApplied } from '../stages/branch.ts';
 import { runOrderedPass, type Order } from '../stages/ordered-pass.ts';
 import {
   clusterRecord,
@@ -19,9 +15,9 @@ import {
 import { fleetRecord } from './fleet-record.ts';
 import type { Hub, Invocation } from './hub.ts';
 import { envelope, type JobOf } from './jobs.ts';
+import { clusterIn, mustMakeWay, orderAt } from './order.ts';
 import { requestReport } from './report/request-report.ts';
 import { requestAdvance } from './schedule.ts';
-import { rolloutRecord } from './stages/rollout-record.ts';
 
 /** Long enough for the Lease of a dead pass to run out. A live one is waited for in the queue. */
 const LOCK_WAIT = 25_000;
@@ -90,11 +86,8 @@ async function pass(
     sweep,
     began,
     isStaged: isStaged(),
-    // A pass that could not even take the lock has failed this commit all the same.
-    result: {
-      ...result,
-      commit: result.commit ?? (result.status === 'skipped' && more.sets ? undefined : head.commit),
-    },
+    // A pass that could not even read the ledger has failed this commit all the same.
+    result: more.sets ? result : { ...result, commit: result.commit ?? head.commit },
     ...more,
   });
   if (head.reading.valid && !clusterIn(head, name)) return undefined;
@@ -119,7 +112,7 @@ async function pass(
       const sent = round?.clusters.find((cluster) => cluster.name === name)?.commit ?? round?.commit;
       if (!round || round.at === checked || (round.commit === head.commit && sent === order.commit))
         return false;
-      const isNewer = await differs(order, orderAt(hub, await hub.head(), name)).catch(() => false);
+      const isNewer = await mustMakeWay(order, orderAt(hub, await hub.head(), name)).catch(() => false);
       if (!isNewer) checked = round.at;
       return isNewer;
     };
@@ -147,39 +140,4 @@ async function pass(
   } catch (error) {
     return ended({ cluster: name, status: 'error', reason: explain(error).slice(0, 4000), items: [] });
   }
-}
-
-/** Whether a pass that waits has to make way: for another commit, or for what the head changes at once. */
-async function differs(order: Order, next: Promise<Order>): Promise<boolean> {
-  const { commit, load } = await next;
-  if (commit === undefined || order.commit === undefined) return false;
-  const [before, after] = [await order.load(order.commit), await load(commit)];
-  return commit !== order.commit || before.desired.set.digest !== after.desired.set.digest;
-}
-
-function clusterIn({ reading }: Commit, name: string): Cluster | undefined {
-  return reading.valid
-    ? reading.fleet.clusters.find((cluster) => cluster.name === name && !cluster.connection.agent)
-    : undefined;
-}
-
-/** With no stages, the head. Otherwise what the last round said, and without that the cluster stays where it is. */
-async function orderAt(hub: Hub, head: Commit, name: string): Promise<Order> {
-  const { commit, reading } = head;
-  const cluster = clusterIn(head, name);
-  if (!reading.valid) throw notApplied(commit, reading.problems);
-  if (!cluster)
-    throw new FermataError(
-      'invalid-repository',
-      `commit ${commit.slice(0, 7)} is not applied: it no longer has this cluster`,
-    );
-  const branch = new Branch(await hub.pastOf(commit, reading.fleet));
-  const loaded = new Map<string, Promise<Loaded>>();
-  const load = (chosen: string): Promise<Loaded> =>
-    remember(loaded, chosen, () => branch.load(cluster, chosen));
-  if (!hasStages(reading.fleet)) return { commit, from: 'anywhere', load };
-  const [, assignment] =
-    (await rolloutRecord(hub.store).read())?.assignments.find(([one]) => one === name) ?? [];
-  const { commit: sent, from = [], soak, isAhead } = assignment ?? {};
-  return { commit: sent, from, soak, isAhead, load };
 }

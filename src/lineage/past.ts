@@ -16,6 +16,7 @@ export class Past {
   readonly #links: ReadLinks;
   readonly #spans = new Map<string, Promise<Span>>();
   readonly #present = new Map<string, Promise<boolean>>();
+  readonly #others = new Map<string, Promise<Past | undefined>>();
   readonly #orders = new Map<string, Promise<boolean>>();
   readonly #counts = new Map<string, Promise<Record<string, number> | undefined>>();
 
@@ -48,10 +49,12 @@ export class Past {
   }
 
   /** The history behind another commit of the repository. Nothing if that is invalid, or not to be had. */
-  async of(commit: string): Promise<Past | undefined> {
-    if (commit === this.head.commit) return this;
-    const read = (await this.#isToBeHad(commit)) ? await this.fleetAt(commit) : undefined;
-    return read?.isValid ? Past.of(this.#repository, this.#commits, commit, read.fleet) : undefined;
+  behind(commit: string): Promise<Past | undefined> {
+    return once(this.#others, commit, async () => {
+      if (commit === this.head.commit) return this;
+      const read = (await this.#isToBeHad(commit)) ? await this.fleetAt(commit) : undefined;
+      return read?.isValid ? Past.of(this.#repository, this.#commits, commit, read.fleet) : undefined;
+    });
   }
 
   /** `since`, for a commit whose time is not known. Nothing if it is not to be had. */

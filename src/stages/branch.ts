@@ -28,7 +28,6 @@ export class Branch {
   readonly fleet: Fleet;
   readonly #past: Past;
   readonly #clusters: ReadonlyMap<string, Cluster>;
-  readonly #pasts = new Map<string, Promise<Past | undefined>>();
   readonly #summaries = new Map<string, Promise<HeadSummary>>();
   readonly #sets = new Map<string, Promise<SetFacts | undefined>>();
 
@@ -39,16 +38,11 @@ export class Branch {
     this.#clusters = new Map(past.fleet.clusters.map((cluster) => [cluster.name, cluster]));
   }
 
-  /** Nothing for a commit that is invalid, or not to be had. */
-  pastOf(commit: string): Promise<Past | undefined> {
-    return remember(this.#pasts, commit, () => this.#past.of(commit));
-  }
-
   /** It throws if the head or the commit is invalid for the cluster, or if the commit is not to be had. */
   async resolve(cluster: Cluster, commit: string): Promise<Resolved & { readonly past: Past }> {
     const atHead = orRefuse(await resolveCluster(this.fleet, cluster), this.head);
     if (commit === this.head) return { ...atHead, past: this.#past };
-    const past = await this.pastOf(commit);
+    const past = await this.#past.behind(commit);
     if (!past) {
       throw new FermataError(
         'unknown-commit',
@@ -76,7 +70,7 @@ export class Branch {
       const { set } = resolution.desired;
       const suspended = set.releases.flatMap(({ id, policy }) => (policy.suspend ? id : []));
       const settings = digestOf([set.fleet, cluster.labels, cluster.spec, suspended]);
-      return { contents: contentsOf(set), lacksCluster: false, digest: set.digest, settings };
+      return { ...factsOf(set), lacksCluster: false, digest: set.digest, settings };
     });
   }
 
@@ -101,7 +95,7 @@ export class Branch {
         return set && release && definitionOf(release, set);
       },
       hasRulesOfHead: async (commit) => {
-        const past = await this.pastOf(commit);
+        const past = await this.#past.behind(commit);
         return past !== undefined && rulesDigest(past.fleet) === rulesDigest(this.fleet);
       },
     };
@@ -122,16 +116,20 @@ export class Branch {
       const summary = await this.atHead(cluster);
       return 'problems' in summary ? undefined : summary;
     }
-    const [set, past] = [await this.#setAt(name, commit), await this.pastOf(commit)];
-    return set && past && { contents: contentsOf(set), lacksCluster: !counterpartOf(past.fleet, cluster) };
+    const [set, past] = [await this.#setAt(name, commit), await this.#past.behind(commit)];
+    return set && past && { ...factsOf(set), lacksCluster: !counterpartOf(past.fleet, cluster) };
   }
 
   async #setAt(name: string, commit: string): Promise<DesiredSet | undefined> {
     await setImmediate();
-    const [cluster, past] = [this.#clusters.get(name), await this.pastOf(commit)];
+    const [cluster, past] = [this.#clusters.get(name), await this.#past.behind(commit)];
     const resolution = cluster && past && (await resolveEarlier(past.fleet, { fleet: this.fleet, cluster }));
     return resolution?.valid ? resolution.desired.set : undefined;
   }
+}
+
+function factsOf(set: DesiredSet): Omit<SetFacts, 'lacksCluster'> {
+  return { contents: contentsOf(set), ids: [...set.releases, ...set.configs].map(({ id }) => id) };
 }
 
 function orRefuse(resolution: Resolution, commit: string): Resolved {

@@ -46,15 +46,23 @@ interface Git {
   /** By `CLUSTER@COMMIT`, or by commit. */
   sets?: Record<string, string | undefined>;
   lacks?: string;
+  /** The commits that do not list the one release. */
+  without?: string;
   newRules?: boolean;
 }
-const facts = ({ head, sets = {}, lacks, newRules }: Git): CommitFacts => ({
+const facts = ({ head, sets = {}, lacks, without = '', newRules }: Git): CommitFacts => ({
   head,
   newestFirst: [...'dcba'].filter((commit) => commit <= head),
   async setOf(cluster, commit) {
     const key = [`${cluster}@${commit}`, commit].find((one) => one in sets);
     const contents = key ? sets[key] : commit;
-    return contents && { contents, lacksCluster: lacks === `${cluster}@${commit}` };
+    return (
+      contents && {
+        contents,
+        ids: without.includes(commit) ? [] : ['shop/db'],
+        lacksCluster: lacks === `${cluster}@${commit}`,
+      }
+    );
   },
   definitionOf: async (_, commit, id) => (id === 'shop/changed' ? commit : 'same'),
   hasRulesOfHead: async () => !newRules,
@@ -95,6 +103,8 @@ describe('what reaches the next stage', () => cases([
   ['another does not', b, [canary({ k: [passed('b', { setAside: ['shop/other'] })] }), prod()], 'k b, p→b'],
   ['a canary that joined later need not pass an older commit', { head: 'c', lacks: 'n@b' }, [canary({ k: [soaking('c'), passed('b')], n: [soaking('c')] }), prod()], 'k c, n c, p→b'],
   ['a cluster never goes back to an older commit that has passed', b, [canary({ k: [failed('b'), passed('a')] }), prod({ p: [passed('b')] })], 'k b, p b'],
+  ['nor to one that removes what the head has brought back', { head: 'c', without: 'b' }, [canary({ k: [soaking('c'), passed('b')] }), prod()], 'k c, p a'],
+  ['what the head adds is no obstacle', { head: 'c', without: 'ab' }, [canary({ k: [soaking('c'), passed('b')] }), prod()], 'k c, p→b'],
   ['a new cluster starts at the commit of its stage', b, [canary({ k: [failed('b'), passed('a')] }), prod({ n: [] })], 'k b, n→a'],
   ['or where its neighbours are', b, [canary({ k: DOWN }), prod({ p: [passed('a')], n: [] })], 'k -, p a, n→a'],
 ]));
@@ -158,6 +168,12 @@ describe('batches', () => cases([
   ['give a fix first to the cluster that failed', c, [prod({ p: [passed('a')], z: [failed('b')] }, { batch: 1 })], 'p a, z→c'],
   ['whatever else has failed', { head: 'c', sets: { 'p@c': 'b' } }, [prod({ p: [failed('b')], q: [failed('b')], r: [passed('a')] }, { batch: 1 })], 'p c, q→c, r a'],
 ]));
+
+test('a stage for which the head is invalid is halted, not up to date', async () => {
+  const git = facts({ head: 'b', sets: { 'p@b': undefined } });
+  const { stages } = await decideRollout([canary({ k: [passed('b')] }), prod()], git, NOW);
+  expect(stages[1]).toMatchObject({ state: 'halted', reason: 'p: the commit is invalid for it' });
+});
 
 test('a decision names the end of the first soak, and asks for a look where one has ended', async () => {
   const clusters = {

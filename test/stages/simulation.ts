@@ -78,6 +78,7 @@ export function simulate(seed: string, rules: (StageRules & { size: number })[])
       newestFirst: commits.map((_, index) => String(index)).reverse(),
       setOf: async (name, commit) => ({
         contents: contentsOf(byName.get(name), commit),
+        ids: [],
         lacksCluster: false,
       }),
       definitionOf: async () => undefined,

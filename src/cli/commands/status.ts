@@ -44,7 +44,13 @@ interface Statuses {
 
 async function fromLedgers(options: StatusOptions, host: Host): Promise<Statuses> {
   const { fleet, reached } = await reachClusters(options, host, readStatus);
-  const rollout = hasStages(fleet) ? await readRollout(options, host) : undefined;
+  const rollout = hasStages(fleet)
+    ? await readRollout(
+        options,
+        reached.map(({ cluster }) => cluster),
+        host,
+      )
+    : undefined;
   const clusters = reached.map((one) => ({
     ...('value' in one ? one.value : { ...one, items: [] }),
     stage: rollout?.targets.get(one.cluster)?.stage,

@@ -1,4 +1,4 @@
-import { revertTargets } from '../set-log.ts';
+import { revertTargets, type LoggedSet } from '../set-log.ts';
 import { setsOf, type Tallies } from './tally.ts';
 import type { CommitFacts, Course, Member, StageInput } from './types.ts';
 
@@ -85,25 +85,43 @@ export async function courseOf(
     return isSpared ? towards(current) : towards(newest, true);
   }
   const hasMoreToDo = async ({ member }: { member: Member }): Promise<boolean> =>
-    member.isMovable && (await staysBecause(member, current, stage, situation)) === undefined;
+    member.isMovable && (await mayGo(member, current, stage, situation));
   const isBusy =
     tally.of('soaking', 'changing').length > 0 || (!isLast && (await some(tally.of('behind'), hasMoreToDo)));
   return towards(isBusy ? current : newest);
 }
 
-/** Why a cluster does not go to its stage's commit, whose set differs from its own. */
-export async function staysBecause(
-  member: Member,
+/** A cluster does not go back to an older commit, unless `promoted` sends it there and it is not ahead. */
+export function isPast(
+  current: LoggedSet,
   commit: string,
   { manual }: StageInput,
+  commits: CommitFacts,
+): boolean {
+  return ageOf(commits, commit) > ageOf(commits, current.commit) && (!manual || current.isAhead === true);
+}
+
+/** Whether a cluster goes to its stage's commit, whose set differs from its own. */
+export async function mayGo(
+  member: Member,
+  commit: string,
+  stage: StageInput,
   { commits, tallies }: Situation,
-): Promise<'newer' | 'undone' | undefined> {
+): Promise<boolean> {
   const [current] = setsOf(member);
-  if (!current) return undefined;
+  if (!current || commit === commits.head) return true;
   if (ageOf(commits, commit) > ageOf(commits, current.commit))
-    return manual && !current.isAhead ? undefined : 'newer';
+    return !isPast(current, commit, stage, commits);
   // The head has the set that the cluster has, so the commit would only have to be reverted.
-  return (await tallies.contentsOf(member, commits.head)) === current.contents ? 'undone' : undefined;
+  if ((await tallies.contentsOf(member, commits.head)) === current.contents) return false;
+
+  // Nor is anything removed on the way to a head that has brought it back.
+  const idsAt = async (one: string): Promise<readonly string[] | undefined> =>
+    (await commits.setOf(member.name, one))?.ids;
+  const kept = new Set(await idsAt(commit));
+  const back = (await idsAt(commits.head))?.filter((id) => !kept.has(id)) ?? [];
+  const had = back.length > 0 ? ((await idsAt(current.commit)) ?? back) : [];
+  return !back.some((id) => had.includes(id));
 }
 
 async function some<T>(items: readonly T[], test: (item: T) => Promise<boolean>): Promise<boolean> {

@@ -67,7 +67,9 @@ async function wantOfHead(
     if (!isThere) return unpassedPromotion(stage, promoted, { commits, tallies });
   }
   const atHead = await tallies.of(stage, head);
-  if (atHead.verdicts.every(({ isOnIt, type }) => isOnIt ?? type === 'untried'))
+  if (atHead.isHalted && !obstacle && !manual)
+    return { state: 'halted', reason: causes(atHead.of('failed', 'untried')) };
+  if (!atHead.isHalted && atHead.verdicts.every(({ isOnIt, type }) => isOnIt ?? type === 'untried'))
     return { state: 'up-to-date' };
   if (obstacle) {
     const verb = obstacle.tally.isHalted ? 'is halted' : `has yet to pass ${short(head)}`;

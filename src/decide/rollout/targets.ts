@@ -1,6 +1,6 @@
 import { compareText, groupBy } from '../../collections.ts';
 import { soakEnd } from '../set-log.ts';
-import { ageOf, isReverted, staysBecause, type Situation } from './course.ts';
+import { ageOf, isPast, isReverted, mayGo, type Situation } from './course.ts';
 import { setsOf } from './tally.ts';
 import type { Member, StageInput, Target } from './types.ts';
 
@@ -47,9 +47,10 @@ export async function targetsOf(
     if (await isReverted(member, situation)) aim(member, 'reverts', commits.head, true);
     else if (to !== undefined) {
       const contents = await tallies.contentsOf(member, to);
-      const reason = await staysBecause(member, to, stage, situation);
-      if (contents === current?.contents && current && reason !== 'newer') aim(member, 'follows', to);
-      else if (contents !== undefined && reason === undefined) waiting.push({ member, to });
+      if (current && contents === current.contents) {
+        if (!isPast(current, to, stage, commits)) aim(member, 'follows', to);
+      } else if (contents !== undefined && (await mayGo(member, to, stage, situation)))
+        waiting.push({ member, to });
     }
   }
 

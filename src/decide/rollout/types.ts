@@ -29,6 +29,8 @@ export interface StageInput extends StageRules {
 /** What one commit wants of one cluster. */
 export interface SetFacts {
   readonly contents: string;
+  /** Of its releases and config entries. */
+  readonly ids: readonly string[];
   /** The commit lacks the cluster, whose document is therefore the head's. */
   readonly lacksCluster: boolean;
 }

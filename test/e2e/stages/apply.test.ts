@@ -42,7 +42,7 @@ test.each(FAILURES)(
 test('a held cluster is repaired at its own commit with no revision, and obeys what waits for no stage', async () => {
   const w = await stagedWorld();
   const own = await w.commit({ ...w.app('a'), ...SOAK });
-  await w.apply(undefined, '--skip-stages');
+  await w.run('apply', '--skip-stages');
   await w.age();
   await w.apply();
   await w.commit({ ...w.app('b'), ...SOAK });
@@ -79,7 +79,7 @@ test('a soak ends with a look at health, and a revert waits for none', async () 
   await one.patch('Deployment', w.ns, 'web', k.deployment('web', { image: 'crash' }));
   await w.age();
   for (const flags of [['--cluster', 'two'], []]) {
-    const { code, stage } = await w.apply(undefined, ...flags);
+    const { code, stage } = await w.run('apply', ...flags);
     expect([code, stage('canary').reason]).toEqual([
       1,
       `one: ${w.ns}/app is unhealthy: Deployment/${w.ns}/web is not ready`,
@@ -114,6 +114,25 @@ test('commits that come faster than the soak do not starve prod, and one for pro
   const { stage } = await w.apply({ ...w.app('4'), ...SOAK, profiles: { extra } });
   expect([await w.values(), stage('prod').state]).toEqual([['4', '4'], 'up-to-date']);
   expect(await two.get('ConfigMap', w.ns, 'extra')).toBeDefined();
+});
+
+test('a release that was removed by mistake, and put back during the soak, is never uninstalled from prod', async () => {
+  const w = await stagedWorld();
+  const withDb = (value: string) => ({
+    releases: [...w.app(value).releases, w.release('db', [k.configMap('db')])],
+    ...SOAK,
+  });
+  await w.apply(withDb('a'), '--skip-stages');
+  const { uid } = (await two.get('ConfigMap', w.ns, 'db')).metadata;
+  await w.apply({ ...w.app('a'), ...SOAK });
+  await w.commit(withDb('b'));
+
+  for (let soak = 0; soak < 2; soak++) await w.age().then(() => w.apply());
+
+  expect([await w.values(), (await two.get('ConfigMap', w.ns, 'db')).metadata.uid]).toEqual([
+    ['b', 'b'],
+    uid,
+  ]);
 });
 
 test('--wait-stages stays through a soak, and still tells what the first pass did', async () => {
