@@ -24,7 +24,9 @@ export function withPromoted(file: Uint8Array, index: number, commit: string): B
 }
 
 function edit(text: string, index: number, commit: string): string {
-  const stage = parseAllDocuments(text)
+  // Its offsets are those of the text.
+  const plain = text.replace(/\r(?!\n)/g, '\n');
+  const stage = parseAllDocuments(plain)
     .map((document) => document.getIn(['spec', 'rollout', 'stages', index]))
     .find((node) => isMap(node));
   const field = (name: string): Pair<Scalar, Scalar> | undefined =>
@@ -47,9 +49,9 @@ function edit(text: string, index: number, commit: string): string {
 
   const entry = `${quote('promoted')}: ${quote(commit)}`;
   if (stage?.flow) return splice(end, end, `, ${entry}`);
-  const lineEnd = end + text.slice(end).search(/\r?\n|$/);
-  const indent = ' '.repeat(key.range[0] - text.lastIndexOf('\n', key.range[0]) - 1);
-  return splice(lineEnd, lineEnd, `${text.includes('\r\n') ? '\r\n' : '\n'}${indent}${entry}`);
+  const lineEnd = end + plain.slice(end).search(/\r?\n|$/);
+  const indent = ' '.repeat(key.range[0] - plain.lastIndexOf('\n', key.range[0]) - 1);
+  return splice(lineEnd, lineEnd, `${/\r\n?|\n/.exec(text)?.[0] ?? '\n'}${indent}${entry}`);
 }
 
 function stagesIn(file: Uint8Array): NonNullable<FleetDocument['spec']['rollout']>['stages'] {

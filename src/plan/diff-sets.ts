@@ -143,8 +143,8 @@ function stageNotices(before: Stages, after: Stages): string[] {
       const old = before.find((stage) => stage.name === name)?.promoted;
       if (promoted === undefined || promoted === old) return '';
       const [from, to] = [old?.slice(0, 7), promoted.slice(0, 7)];
-      const command = `fermata plan --base ${from ?? 'COMMIT'} --ref ${to}`;
-      return `Stage ${name} is promoted ${from ? `from ${from} ` : ''}to ${to}. To see what that changes: ${command}`;
+      if (from === undefined) return `Stage ${name} is promoted to ${to}`;
+      return `Stage ${name} is promoted from ${from} to ${to}. To see what that changes: fermata plan --base ${from} --ref ${to}`;
     }),
   ];
 }

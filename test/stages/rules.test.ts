@@ -151,6 +151,7 @@ describe('promoted is written, and no other byte changes', () => {
   const saved: [string, (text: string) => Buffer][] = [
     ['plain', (text) => Buffer.from(text)],
     ['with a byte order mark and CRLF', (text) => Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`)],
+    ['with CR alone', (text) => Buffer.from(text.replaceAll('\n', '\r'))],
     ['as UTF-16', (text) => Buffer.from(`\ufeff${text}`, 'utf16le')],
     ['as big-endian UTF-16', (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16()],
   ];
