@@ -149,7 +149,8 @@ class StagedRun {
     const busy = stages[index];
     // A soak may end between a look and the decision. One that is still overdue after another look will stay so.
     this.#overdue = wakeAt === undefined && !isOfHub(index) ? this.#overdue + 1 : 0;
-    if (!busy || this.#overdue > 1 || stages.some(({ state }) => state === 'halted')) return false;
+    if (!busy || this.#overdue > 1 || stages.slice(0, index).some(({ state }) => state === 'halted'))
+      return false;
     const saying = `stage ${busy.name} is ${stateOfStage(busy)} ${detailOfStage(busy)}`.trim();
     if (saying !== this.#said) printNotice(this.#host, (this.#said = saying));
     const { signal } = this.#host;

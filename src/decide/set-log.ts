@@ -10,6 +10,8 @@ const loggedSet = z.object({
   contents: z.string().max(100),
   /** The last commit that the cluster had it from. */
   commit: z.string().regex(/^\w{1,64}$/),
+  /** When it got that commit. */
+  began: z.number().optional(),
   /** As it is now, or as it was when the cluster left the set. */
   state: z.enum(['changing', 'converged', 'failed']),
   reason: z.string().max(1000).optional(),
@@ -44,38 +46,43 @@ export function beginSet(
 ): SetLog {
   const [current, ...earlier] = log;
   if (current?.contents === contents)
-    return [current.commit === commit ? current : { ...current, commit, isAhead }, ...earlier];
+    return [current.commit === commit ? current : { ...current, commit, began: now, isAhead }, ...earlier];
 
-  const soaked = earlier.find((set) => set.contents === contents)?.soaked;
+  const known = earlier.find((set) => set.contents === contents);
+  // A soak with releases set aside says nothing of them.
+  const soaked = known?.setAside && known.soaked !== undefined ? 0 : known?.soaked;
   const left = (current ? [{ ...current, since: undefined, left: now }, ...earlier] : []).filter(
     (set) => set.contents !== contents,
   );
   // However many commits fail, there is a way back.
   const converged = lastConverged(left);
   const kept = left.filter((set, index) => index < SETS_KEPT || converged.includes(set));
-  return [{ contents, commit, state: 'changing', soaked, isAhead }, ...kept];
+  return [{ contents, commit, began: now, state: 'changing', soaked, isAhead }, ...kept];
 }
 
 /** The log once a pass has its results. */
 export function endSet(log: SetLog, items: readonly ItemResult[], now: number): SetLog {
-  const [current, ...earlier] = log;
-  if (!current) return log;
+  const [begun, ...earlier] = log;
+  if (!begun) return log;
+  const hasResumed = items.some(
+    ({ id, action }) => (action === 'install' || action === 'upgrade') && begun.setAside?.includes(id),
+  );
+  const current = hasResumed ? { ...begun, since: undefined, soaked: 0 } : begun;
+
   const troubled = items.filter((item) => isTrouble(item) && item.state !== 'pending');
   // What merely waits for a failed item is no news beside it.
   const cause = troubled.find(({ state }) => state !== 'held' && state !== 'suspended') ?? troubled[0];
-  if (cause) return failSet(log, `${cause.id} is ${cause.state}`.replace(/is (failed|stalled)$/, 'has $1'));
-  if (items.some(isTrouble)) return reopenSet(log);
+  if (cause) {
+    const verb = cause.state === 'failed' || cause.state === 'stalled' ? 'has' : 'is';
+    return failSet([current, ...earlier], `${cause.id} ${verb} ${cause.state}`);
+  }
+  if (items.some(isTrouble)) return reopenSet([current, ...earlier]);
 
   const setAside = items.flatMap(({ id, state }) =>
     state === 'suspended' || state === 'overridden' ? id : [],
   );
-  const hasResumed = items.some(
-    ({ id, action }) => (action === 'install' || action === 'upgrade') && current.setAside?.includes(id),
-  );
-  const soaking = hasResumed
-    ? { since: now, soaked: 0 }
-    : { since: current.since ?? now, soaked: current.soaked ?? 0 };
-  const converged = { state: 'converged', reason: undefined, ...soaking } as const;
+  const { since = now, soaked = 0 } = current;
+  const converged = { state: 'converged', reason: undefined, since, soaked } as const;
   return [{ ...current, ...converged, setAside: setAside.length > 0 ? setAside : undefined }, ...earlier];
 }
 
@@ -120,5 +127,10 @@ function lastConverged(sets: SetLog): LoggedSet[] {
 /** The log by another clock, which is `offset` ahead of the one that it was written by. */
 export function shifted(log: SetLog, offset: number): SetLog {
   const shift = (time: number | undefined): number | undefined => time && time + offset;
-  return log.map((set) => ({ ...set, since: shift(set.since), left: shift(set.left) }));
+  return log.map((set) => ({
+    ...set,
+    began: shift(set.began),
+    since: shift(set.since),
+    left: shift(set.left),
+  }));
 }

@@ -218,7 +218,7 @@ const stage = z
   .strictObject({
     name: field.plainName,
     clusterSelector: field.selector.describe('A cluster belongs to the first stage that selects it.'),
-    soak: field.duration.optional().describe('How long its clusters must stay healthy, such as 30m.'),
+    soak: field.longDuration.optional().describe('How long its clusters must stay healthy, such as 30m.'),
     batch: field.amountOrShare
       .optional()
       .describe('How many clusters change at once, such as 5 or 25%. By default, all.'),

@@ -57,6 +57,9 @@ export const namedObjectRef = z
 export const duration = z
   .string()
   .refine(parseDuration, 'is not a duration. Write it like 90s, 5m or 1h30m.');
+export const longDuration = z
+  .string()
+  .refine(parseDuration, 'is not a duration of up to 12 days. Write it like 30m, or 48h for two days.');
 export const amountOrShare = z
   .string()
   .regex(

@@ -129,7 +129,10 @@ export function inSeconds(milliseconds: number): string {
 
 /** Whether the cluster's agent, by its last report, knows that format of the index. */
 export function takesIndex(record: ClusterRecord | undefined, version: number): boolean {
-  return version === 1 || record?.ended === undefined || record.agent?.features.includes(VERDICTS) === true;
+  // Only an agent says when it will report next. Any other record is from before the cluster was in pull mode.
+  return (
+    version === 1 || record?.nextWithin === undefined || record.agent?.features.includes(VERDICTS) === true
+  );
 }
 
 export function isNews(before: ClusterRecord, after: ClusterRecord): boolean {

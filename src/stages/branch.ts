@@ -94,6 +94,9 @@ export class Branch {
         const release = set?.releases.find((one) => one.id === id);
         return set && release && definitionOf(release, set);
       },
+      descends: async (commit, ancestor) =>
+        (await (await this.#past.behind(commit))?.sinceCommit(ancestor))?.descent === 'yes',
+      timeOf: async (commit) => (await this.#past.markOf(commit)).time * 1000,
       hasRulesOfHead: async (commit) => {
         const past = await this.#past.behind(commit);
         return past !== undefined && rulesDigest(past.fleet) === rulesDigest(this.fleet);

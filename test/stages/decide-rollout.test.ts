@@ -46,11 +46,13 @@ interface Git {
   /** By `CLUSTER@COMMIT`, or by commit. */
   sets?: Record<string, string | undefined>;
   lacks?: string;
+  /** A commit of a branch that was merged. */
+  side?: string;
   /** The commits that do not list the one release. */
   without?: string;
   newRules?: boolean;
 }
-const facts = ({ head, sets = {}, lacks, without = '', newRules }: Git): CommitFacts => ({
+const facts = ({ head, sets = {}, lacks, without = '', side, newRules }: Git): CommitFacts => ({
   head,
   newestFirst: [...'dcba'].filter((commit) => commit <= head),
   async setOf(cluster, commit) {
@@ -65,6 +67,8 @@ const facts = ({ head, sets = {}, lacks, without = '', newRules }: Git): CommitF
     );
   },
   definitionOf: async (_, commit, id) => (id === 'shop/changed' ? commit : 'same'),
+  descends: async (commit, ancestor) => commit > ancestor && commit !== side,
+  timeOf: async (commit) => NOW - 10 + 'abcd'.indexOf(commit),
   hasRulesOfHead: async () => !newRules,
 });
 
@@ -105,6 +109,9 @@ describe('what reaches the next stage', () => cases([
   ['a cluster never goes back to an older commit that has passed', b, [canary({ k: [failed('b'), passed('a')] }), prod({ p: [passed('b')] })], 'k b, p b'],
   ['nor to one that removes what the head has brought back', { head: 'c', without: 'b' }, [canary({ k: [soaking('c'), passed('b')] }), prod()], 'k c, p a'],
   ['what the head adds is no obstacle', { head: 'c', without: 'ab' }, [canary({ k: [soaking('c'), passed('b')] }), prod()], 'k c, p→b'],
+  ['nor to a merged branch that lacks its commit', { head: 'c', side: 'b' }, [canary({ k: [failed('c'), passed('b')] }), prod()], 'k c, p a'],
+  ['nor from a commit that a force push dropped', c, [canary({ k: [failed('c'), passed('b')] }), prod({ p: [passed('z', { began: NOW })] })], 'k c, p z'],
+  ['unless to one that was made since', c, [canary({ k: [failed('c'), passed('b')] }), prod({ p: [passed('z', { began: 1 })] })], 'k c, p→b'],
   ['a new cluster starts at the commit of its stage', b, [canary({ k: [failed('b'), passed('a')] }), prod({ n: [] })], 'k b, n→a'],
   ['or where its neighbours are', b, [canary({ k: DOWN }), prod({ p: [passed('a')], n: [] })], 'k -, p a, n→a'],
 ]));
@@ -136,7 +143,7 @@ describe('reverts', () => cases([
   ['and no older one', { head: 'c', sets: { 'p@c': 'a' } }, reverted({ left: NOW - 169 * HOUR }), 'k c, p b'],
   ['nor one that never converged', { head: 'c', sets: { 'p@c': 'a' } }, reverted({ soaked: undefined }), 'k c, p b'],
   ['nor the fourth last', { head: 'c', sets: { 'p@c': 'a' } }, [canary({ k: [failed('c')] }), prod({ p: [...'bxyza'].map((commit) => passed(commit)) })], 'k c, p b'],
-  ['spare the clusters that never got the commit', back, [canary({ k: [passed('b')] }), prod(undefined, { manual: true, promoted: 'b' })], 'k→c, p a'],
+  ['spare the clusters that never got the commit', back, [canary({ k: [passed('b')] }), prod(undefined, { manual: true, promoted: 'b' })], 'k→c, p c'],
 ]));
 
 const manual = (promoted?: string, clusters?: Clusters) => prod(clusters, { manual: true, promoted });

@@ -54,3 +54,13 @@ test('a hundred failed commits neither grow the log for ever, nor close the way 
   for (let n = 0; n < 100; n++) log = pass(log, `bad${n}`, 2 + n, item('failed'));
   expect([log.length, revertTargets(log, 200).map(({ contents }) => contents)]).toEqual([32, ['good']]);
 });
+
+test('a soak with a release set aside counts for nothing once that release runs, however it gets there', () => {
+  const aside = noteHealth(pass([], 'a', 100, item('overridden')), undefined, 900);
+  const upgraded = item('ready', { action: 'upgrade' });
+  const ways = [
+    pass(aside, 'b', 950, upgraded),
+    pass(aside, 'a', 950, upgraded, item('held', { id: 'shop/db' })),
+  ];
+  expect(ways.map((log) => soakEnd(pass(log, 'a', 1000, item('ready')), 50))).toEqual([1050, 1050]);
+});

@@ -82,6 +82,8 @@ export function simulate(seed: string, rules: (StageRules & { size: number })[])
         lacksCluster: false,
       }),
       definitionOf: async () => undefined,
+      descends: async (commit, ancestor) => Number(commit) > Number(ancestor),
+      timeOf: async () => 0,
       hasRulesOfHead: async () => true,
     };
     const recordsOf = (name: string) => ({

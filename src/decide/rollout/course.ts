@@ -1,36 +1,11 @@
-import { revertTargets, type LoggedSet } from '../set-log.ts';
-import { setsOf, type Tallies } from './tally.ts';
-import type { CommitFacts, Course, Member, StageInput } from './types.ts';
+import { ageOf, isReverted, moveTo } from './moves.ts';
+import { setsOf, type Situation } from './tally.ts';
+import type { Course, Member, StageInput } from './types.ts';
 
 // Which commit a stage takes its clusters to.
 
-export interface Situation {
-  readonly commits: CommitFacts;
-  readonly tallies: Tallies;
-  readonly now: number;
-}
-
 /** How long a commit that no cluster has converged on is spared, after it has itself cut another short. */
 export const PATIENCE = 60_000;
-
-/** 0 for the head. What is not in the head's history counts as oldest. */
-export function ageOf({ newestFirst }: CommitFacts, commit: string | undefined): number {
-  const index = commit === undefined ? -1 : newestFirst.indexOf(commit);
-  return index < 0 ? newestFirst.length : index;
-}
-
-/** Whether the head takes a cluster back to a set that it has lately left. */
-export async function isReverted(member: Member, { commits, tallies, now }: Situation): Promise<boolean> {
-  const sets = setsOf(member);
-  const targets = revertTargets(sets, now);
-  const contents = targets.length > 0 ? await tallies.contentsOf(member, commits.head) : undefined;
-  const target = targets.find((set) => set.contents === contents);
-  // A cluster that an older `promoted` has sent back would be going forward.
-  const isForward = (commit: string): boolean =>
-    commits.newestFirst.includes(sets[0]?.commit ?? '') &&
-    ageOf(commits, commit) < ageOf(commits, sets[0]?.commit);
-  return target !== undefined && !isForward(target.commit);
-}
 
 /** Nothing if no commit is known to have passed the earlier stages. */
 export async function courseOf(
@@ -85,43 +60,10 @@ export async function courseOf(
     return isSpared ? towards(current) : towards(newest, true);
   }
   const hasMoreToDo = async ({ member }: { member: Member }): Promise<boolean> =>
-    member.isMovable && (await mayGo(member, current, stage, situation));
+    member.isMovable && (await moveTo(member, current, stage, situation)) === 'change';
   const isBusy =
     tally.of('soaking', 'changing').length > 0 || (!isLast && (await some(tally.of('behind'), hasMoreToDo)));
   return towards(isBusy ? current : newest);
-}
-
-/** A cluster does not go back to an older commit, unless `promoted` sends it there and it is not ahead. */
-export function isPast(
-  current: LoggedSet,
-  commit: string,
-  { manual }: StageInput,
-  commits: CommitFacts,
-): boolean {
-  return ageOf(commits, commit) > ageOf(commits, current.commit) && (!manual || current.isAhead === true);
-}
-
-/** Whether a cluster goes to its stage's commit, whose set differs from its own. */
-export async function mayGo(
-  member: Member,
-  commit: string,
-  stage: StageInput,
-  { commits, tallies }: Situation,
-): Promise<boolean> {
-  const [current] = setsOf(member);
-  if (!current || commit === commits.head) return true;
-  if (ageOf(commits, commit) > ageOf(commits, current.commit))
-    return !isPast(current, commit, stage, commits);
-  // The head has the set that the cluster has, so the commit would only have to be reverted.
-  if ((await tallies.contentsOf(member, commits.head)) === current.contents) return false;
-
-  // Nor is anything removed on the way to a head that has brought it back.
-  const idsAt = async (one: string): Promise<readonly string[] | undefined> =>
-    (await commits.setOf(member.name, one))?.ids;
-  const kept = new Set(await idsAt(commit));
-  const back = (await idsAt(commits.head))?.filter((id) => !kept.has(id)) ?? [];
-  const had = back.length > 0 ? ((await idsAt(current.commit)) ?? back) : [];
-  return !back.some((id) => had.includes(id));
 }
 
 async function some<T>(items: readonly T[], test: (item: T) => Promise<boolean>): Promise<boolean> {

@@ -1,6 +1,5 @@
 import { count, groupBy, someOf } from '../../collections.ts';
-import type { Situation } from './course.ts';
-import { setsOf, type Tally, type Verdict } from './tally.ts';
+import { setsOf, type Situation, type Tally, type Verdict } from './tally.ts';
 import { usualCommit } from './targets.ts';
 import type { StageInput, StageStatus, Target } from './types.ts';
 
@@ -21,13 +20,23 @@ export async function describeStage(
   const commit = (isFollowed ? course : undefined) ?? usualCommit(all.map((target) => target.commit));
   const tally = await situation.tallies.of(stage, commit ?? course ?? situation.commits.head);
   const frozen = stage.members.flatMap(({ name, isFrozen }) => (isFrozen ? name : []));
+  const standpoint = ownStandpoint(stage, tally, toGo) ?? (await wantOfHead(stage, course, situation));
+  const ahead = [...targets].flatMap(([name, target]) =>
+    target.isAhead && target.why !== 'follows' ? name : [],
+  );
+  const aside =
+    stage.manual &&
+    course !== undefined &&
+    ahead.length > 0 &&
+    `a revert or --skip-stages has taken ${someOf(ahead, 2)} past promoted`;
   return {
     name: stage.name,
     commit,
     clusters: tally.verdicts.length,
     passed: tally.of('passed').length,
     frozen,
-    ...(ownStandpoint(stage, tally, toGo) ?? (await wantOfHead(stage, course, situation))),
+    ...standpoint,
+    reason: [standpoint.reason, aside].filter(Boolean).join('; ') || undefined,
   };
 }
 

@@ -45,6 +45,12 @@ export class Tally {
   }
 }
 
+export interface Situation {
+  readonly commits: CommitFacts;
+  readonly tallies: Tallies;
+  readonly now: number;
+}
+
 export function setsOf({ standing }: Member): SetLog {
   return standing.type === 'known' ? standing.sets : [];
 }

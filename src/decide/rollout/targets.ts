@@ -1,7 +1,7 @@
 import { compareText, groupBy } from '../../collections.ts';
 import { soakEnd } from '../set-log.ts';
-import { ageOf, isPast, isReverted, mayGo, type Situation } from './course.ts';
-import { setsOf } from './tally.ts';
+import { ageOf, isReverted, moveTo } from './moves.ts';
+import { setsOf, type Situation } from './tally.ts';
 import type { Member, StageInput, Target } from './types.ts';
 
 /** The commit that most of these have. */
@@ -26,7 +26,7 @@ export async function targetsOf(
   ): void => {
     const isDue =
       member.standing.type === 'unknown' || (soakEnd(setsOf(member), stage.soak) ?? Infinity) <= now;
-    const needsLook = isDue && !member.isFrozen && !isChange;
+    const needsLook = (isDue || why === 'reverts') && !member.isFrozen && !isChange;
     const [current] = setsOf(member);
     const isAhead = why === 'reverts' || (to === current?.commit ? current?.isAhead : undefined);
     targets.set(member.name, { stage: stage.name, commit: to, why, isChange, isAhead, needsLook });
@@ -46,11 +46,11 @@ export async function targetsOf(
     if (member.isFrozen || member.standing.type !== 'known') continue;
     if (await isReverted(member, situation)) aim(member, 'reverts', commits.head, true);
     else if (to !== undefined) {
-      const contents = await tallies.contentsOf(member, to);
-      if (current && contents === current.contents) {
-        if (!isPast(current, to, stage, commits)) aim(member, 'follows', to);
-      } else if (contents !== undefined && (await mayGo(member, to, stage, situation)))
-        waiting.push({ member, to });
+      const move = await moveTo(member, to, stage, situation);
+      if (move === 'change') waiting.push({ member, to });
+      else if (move === 'same') aim(member, 'follows', to);
+      // Its ledger has to say so, or the next commit would let the undone one through after all.
+      else if (move === 'undone') aim(member, 'reverts', commits.head);
     }
   }
 

@@ -43,6 +43,10 @@ export interface CommitFacts {
   /** Nothing if the commit is invalid for the cluster, or cannot be read. */
   setOf(cluster: string, commit: string): Promise<SetFacts | undefined>;
   definitionOf(cluster: string, commit: string, release: string): Promise<string | undefined>;
+  /** For two commits of `newestFirst`. Past a merge, a newer one need not descend from an older. */
+  descends(commit: string, ancestor: string): Promise<boolean>;
+  /** When it was committed, in milliseconds. */
+  timeOf(commit: string): Promise<number>;
   hasRulesOfHead(commit: string): Promise<boolean>;
 }
 
@@ -80,7 +84,7 @@ export interface Target {
   readonly isChange: boolean;
   /** It has that commit, or gets it, out of turn. */
   readonly isAhead: boolean | undefined;
-  /** A pass has to tell where it is, or look at its health. */
+  /** It needs a pass all the same: to tell where it is, to look at its health, or to note a revert. */
   readonly needsLook: boolean;
 }
 

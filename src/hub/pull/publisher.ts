@@ -101,6 +101,8 @@ export class Publisher {
     const continued = old?.time === undefined ? undefined : await this.#continued(past, cluster.name);
     const isSame =
       continued !== undefined &&
+      // A revert counts from its own commit.
+      (staging?.isAhead !== true || old?.commit === past.head.commit) &&
       Object.entries(content).every(([field, value]) => sameJson(value, valueAt(old, field)));
 
     // An agent of the first release reports no marks. All that it has is from its last index.

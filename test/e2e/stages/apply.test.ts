@@ -284,6 +284,53 @@ spec:
   }
 });
 
+test('a promoted commit that is reverted before it arrives stays away, also after the next commit', async () => {
+  const w = await stagedWorld();
+  await w.apply(w.app('a'));
+  const promoted = await w.commit({ ...w.app('b'), prod: { manual: true } });
+  await w.apply();
+
+  for (const value of ['a', 'c']) {
+    const { stage } = await w.apply({ ...w.app(value), prod: { manual: true, promoted } });
+    expect(await w.values()).toEqual([value, 'a']);
+    expect(stage('prod').reason).toContain('a revert or --skip-stages has taken two past promoted');
+  }
+});
+
+test('neither a force push nor a merged branch takes prod back while the canary fails', async () => {
+  const w = await stagedWorld();
+  await w.apply(w.app('a'));
+  await w.repo.git('switch', '--create', 'side');
+  for (const value of ['x', 'y', 'z']) await w.commit(w.app(value));
+  await w.run('apply', '--cluster', 'one');
+  await w.repo.git('switch', 'main');
+  await w.apply(w.app('b'));
+  const bad = w.app('bad', FAILURES[2][1]);
+
+  await w.repo.git('merge', '--strategy=ours', '--message=Merge', 'side');
+  await w.apply(bad);
+  expect(await w.values()).toEqual(['b', 'b']);
+  await w.repo.git('reset', '--hard', 'side~3');
+  await w.apply(bad);
+  expect(await w.values()).toEqual(['b', 'b']);
+
+  await w.apply(w.app('fixed'));
+  expect(await w.values()).toEqual(['fixed', 'fixed']);
+});
+
+test('--wait-stages takes a fix through the soak to a later stage that is halted', async () => {
+  const w = await stagedWorld();
+  const onProd = (objects: object[]) => ({
+    main: w.app('a'),
+    extra: { clusterSelector: { matchLabels: { env: 'prod' } }, releases: [w.release('extra', objects)] },
+  });
+  expect((await w.apply({ profiles: onProd(FAILURES[2][1]) })).stage('prod').state).toBe('halted');
+
+  await w.commit({ profiles: { ...onProd([]), main: w.app('b') }, canary: { soak: '3s' } });
+
+  expect([(await w.run('apply', '--wait-stages')).code, await w.values()]).toEqual([0, ['b', 'b']]);
+});
+
 test('a cluster that joins starts at the commit of its stage', async () => {
   const w = await stagedWorld();
   const passed = await w.commit({ ...w.app('a'), files: { 'clusters/two.yaml': null } });
