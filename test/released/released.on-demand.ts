@@ -1,6 +1,6 @@
-import { mkdtemp, rm, symlink } from 'node:fs/promises';
+import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { execa } from 'execa';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { startFlux } from '../e2e/flux/controllers.ts';
@@ -12,6 +12,7 @@ import { AGENT_TOKEN, createWorld, type FleetState } from '../e2e/harness/world.
 import { startChartRepository } from '../charts/chart-repository.ts';
 import { isWrite } from '../soak/api-faults.ts';
 import type { ProxiedRequest } from '../testbed/api-proxy.ts';
+import { FAILURES, stagedWorld } from '../e2e/stages/staged-world.ts';
 import { eventually } from '../testbed/eventually.ts';
 import { one } from '../testbed/shared-clusters.ts';
 
@@ -24,8 +25,8 @@ let charts: Awaited<ReturnType<typeof startChartRepository>> | undefined;
 beforeAll(async () => {
   const folder = await mkdtemp(join(tmpdir(), 'fermata-released-'));
   await execa('git', ['archive', RELEASED]).pipe('tar', ['--extract'], { cwd: folder });
-  await symlink(resolve('node_modules'), join(folder, 'node_modules'));
-  await execa(resolve('node_modules/.bin/tsx'), ['scripts/build.ts'], { cwd: folder });
+  await execa('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'], { cwd: folder });
+  await execa('tsx', ['scripts/build.ts'], { cwd: folder, preferLocal: true });
   dist = join(folder, 'dist');
   const stopFlux = await startFlux(one);
   return async () =>
@@ -207,4 +208,29 @@ test('what the first release installed is guarded from the first pass on, and re
   for (const name of ['app', 'c']) expect(held.item(name).reason).toContain('is blank');
   const stated = await w.converge({ releases: [] });
   expect([stated.item('app').action, stated.item('c').action]).toEqual(['uninstall', 'prune']);
+});
+
+test("the first release's agent follows its stage, and gets no commit that the canary has failed", async () => {
+  const w = await stagedWorld(['two'], { helmMayWrite: true });
+  await w.commit(w.app('good'));
+  const hub = await w.serve();
+  const agent = async () => {
+    const env = { ...w.env, FERMATA_AGENT_TOKEN: `${AGENT_TOKEN}two` };
+    await startFermata(['agent', '--hub', hub.url, '--cluster', 'two', '--once'], env, w.repo.dir, dist).done;
+    await hub.idle();
+    return w.values();
+  };
+  expect([await agent(), await agent()]).toEqual([
+    ['good', undefined],
+    ['good', 'good'],
+  ]);
+
+  for (const [state, expected] of [
+    [w.app('bad', FAILURES[2][1]), 'good'],
+    [w.app('fixed'), 'fixed'],
+  ] as const) {
+    await w.commit(state);
+    await hub.push();
+    expect(await agent()).toEqual([expected, expected]);
+  }
 });

@@ -36,8 +36,8 @@ export type StagedWorld = Awaited<ReturnType<typeof stagedWorld>>;
 type Name = 'one' | 'two';
 
 /** A fleet of two stages: the cluster `one` is the canary, and `two` is prod. */
-export async function stagedWorld(pull: Name[] = []) {
-  const w = await createWorld();
+export async function stagedWorld(pull: Name[] = [], options: { helmMayWrite?: boolean } = {}) {
+  const w = await createWorld('push', options);
   const prod = await startApiProxy(two);
   onTestFinished(() => prod.close());
   await writeFile(join(w.directory, 'kubeconfig'), kubeconfigOf({ one: w.proxy, two: prod }));
