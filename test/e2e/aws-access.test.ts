@@ -188,6 +188,7 @@ test('the roles allow all that the handlers do, for push and pull clusters, and 
   expect((await agent('a-wrong-token')).stderr).toContain('the token is not that of cluster one');
   expect((await agent()).code).toBe(1);
   await w.commit(state, { two: eks });
+  await cloud.wake();
   await w.sweep();
   expect(await agent()).toMatchObject({ code: 0 });
   await cloud.drain();
@@ -210,7 +211,7 @@ test('the roles allow all that the handlers do, for push and pull clusters, and 
       .map(({ action }) => `${name} ${action}`),
   );
   // S3 checks this one on a read of a missing key, to choose between 404 and 403.
-  expect(unused).toEqual(['agent-api s3:ListBucket']);
+  expect(unused).toEqual(['sweep s3:ListBucket', 'agent-api s3:ListBucket']);
 });
 
 async function createKmsKey(): Promise<string> {

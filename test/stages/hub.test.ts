@@ -70,6 +70,29 @@ test("a commit's status follows its stages, and is pending again when a halt lif
   ]);
 });
 
+test('the hub asks for no more passes than the batch, and for none past maxFailures', async () => {
+  const hub = await stagedHub(['p1', 'p2', 'p3', 'p4', 'p5']);
+  await hub.rollOut(stages({ clusterSelector: {}, batch: 2, maxFailures: 1 }));
+  const changing = async () =>
+    (await rolloutRecord(hub.store).read()).assignments.flatMap(([name, { contents }]) =>
+      contents ? name : [],
+    );
+  for (const cluster of ['p1', 'p2', 'p3', 'p4']) await hub.pass(cluster);
+  expect(await changing()).toEqual([]);
+
+  const seen = [];
+  for (const [cluster, result] of [
+    ['p5', {}],
+    ['p1', FAILED],
+    ['p2', {}],
+    ['p3', FAILED],
+    ['p4', {}],
+  ] as const)
+    seen.push((await hub.pass(cluster, result).then(changing)).join());
+
+  expect(seen).toEqual(['p1,p2', 'p2,p3', 'p3,p4', 'p4', '']);
+});
+
 test('an agent of the first release follows its stage, and says that it cannot end a soak', async () => {
   const hub = await stagedHub(['edge']);
   const canary = clusterFile(
