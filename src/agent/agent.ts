@@ -9,7 +9,7 @@ import type { Transport } from '../kube/transport.ts';
 import type { Logger } from '../log.ts';
 import { readCapabilities } from '../observe/capabilities.ts';
 import { runPass, type Loaded } from '../pass/run-pass.ts';
-import { setsIn } from '../pass/sets.ts';
+import { setsAfter } from '../pass/sets.ts';
 import { LedgerStore } from '../pass/state/ledger-store.ts';
 import type { Toolbox } from '../pass/toolbox.ts';
 import { logEvents, logResult } from '../report/pass-log.ts';
@@ -88,7 +88,7 @@ export async function passOnce(
         result = { ...result, status: 'error', reason: explain(error) };
       }
     }
-    const sets = ledger && setsIn(ledger, kube, result);
+    const sets = setsAfter(result, ledger, kube);
     const isReached = result.status === 'converged' || result.status === 'unconverged';
     const capabilities = isReached ? await readCapabilities(kube) : undefined;
     await Promise.all([source.trim(current.index), tools.charts.trim(CACHE_BYTES)]);

@@ -40,7 +40,7 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
     // An advance that finds a new head stands in for its webhook, which may be late or lost.
     const kind = job.type === 'advance' && last?.commit !== commit ? 'push' : job.type;
     const { clusters, refusals, stages } = await survey(
-      { kind, fleet: reading.fleet, commit, base, last },
+      { kind, at, fleet: reading.fleet, commit, base, last },
       hub,
       {
         ...invocation,

@@ -17,6 +17,8 @@ import type { Publisher } from './pull/publisher.ts';
 export interface Round {
   /** An `advance` follows a pass or a soak, at a head that the hub has seen before. */
   readonly kind: 'push' | 'sweep' | 'advance';
+  /** When it began. */
+  readonly at: number;
   readonly fleet: Fleet;
   readonly commit: string;
   /** The commit to compare with, if one is known. */

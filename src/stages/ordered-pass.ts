@@ -3,7 +3,7 @@ import type { PassResult } from '../decide/outcome.ts';
 import type { SetLog, Staging } from '../decide/set-log.ts';
 import { explain, FermataError } from '../errors.ts';
 import { runPass, type Loaded, type PassRequest } from '../pass/run-pass.ts';
-import { setsIn } from '../pass/sets.ts';
+import { setsAfter, setsIn } from '../pass/sets.ts';
 import { LedgerStore } from '../pass/state/ledger-store.ts';
 import { isUnresolvable } from './branch.ts';
 
@@ -68,5 +68,5 @@ export async function runOrderedPass(
     load,
     onLedger,
   });
-  return { result, sets: left && setsIn(left, kube, result) };
+  return { result, sets: setsAfter(result, left, kube) };
 }

@@ -99,6 +99,8 @@ describe('what reaches the next stage', () => cases([
   ['an unreachable cluster halts', b, [canary({ k: [passed('b')], u: DOWN }), prod()], 'k b, u -, p a'],
   ['unless maxFailures allows it', b, [canary({ k: [passed('b')], u: DOWN }, { maxFailures: 1 }), prod()], 'k b, u -, p→b'],
   ['which never lets through what no cluster has passed', b, [canary({ k: [failed('b')] }, { maxFailures: 1 }), prod()], 'k b, p a'],
+  ['it also allows a cluster that missed the commit', c, [canary({ k: [soaking('c'), passed('b')], u: [soaking('c'), passed('a')] }, { maxFailures: 1 }), prod()], 'k c, u c, p→b'],
+  ['which otherwise holds', c, [canary({ k: [soaking('c'), passed('b')], u: [soaking('c'), passed('a')] }), prod()], 'k c, u c, p a'],
   ['a commit that is invalid for a canary', { head: 'b', sets: { 'k@b': undefined } }, [canary({ k: [passed('a')] }), prod()], 'k a, p a'],
   ['a frozen cluster is passed over', b, [canary({ k: [passed('b')], f: 'frozen' }), prod()], 'k b, f -, p→b'],
   ['a stage of frozen clusters holds', b, [canary({ f: 'frozen' }), prod()], 'f -, p a'],
@@ -143,6 +145,7 @@ describe('reverts', () => cases([
   ['and no older one', { head: 'c', sets: { 'p@c': 'a' } }, reverted({ left: NOW - 169 * HOUR }), 'k c, p b'],
   ['nor one that never converged', { head: 'c', sets: { 'p@c': 'a' } }, reverted({ soaked: undefined }), 'k c, p b'],
   ['nor the fourth last', { head: 'c', sets: { 'p@c': 'a' } }, [canary({ k: [failed('c')] }), prod({ p: [...'bxyza'].map((commit) => passed(commit)) })], 'k c, p b'],
+  ['reach an agent that fell silent', back, [prod({ p: { type: 'unreachable', sets: [changing('b'), passed('a')] } })], 'p→c'],
   ['spare the clusters that never got the commit', back, [canary({ k: [passed('b')] }), prod(undefined, { manual: true, promoted: 'b' })], 'k→c, p c'],
 ]));
 
@@ -180,6 +183,15 @@ test('a stage for which the head is invalid is halted, not up to date', async ()
   const git = facts({ head: 'b', sets: { 'p@b': undefined } });
   const { stages } = await decideRollout([canary({ k: [passed('b')] }), prod()], git, NOW);
   expect(stages[1]).toMatchObject({ state: 'halted', reason: 'p: the commit is invalid for it' });
+});
+
+test('a stage whose clusters have all failed is halted, whatever maxFailures says', async () => {
+  const { stages } = await decideRollout(
+    [canary({ k: [failed('b')] }, { maxFailures: 1 }), prod()],
+    facts(b),
+    NOW,
+  );
+  expect(stages[0]).toMatchObject({ state: 'halted', reason: 'k: shop/api has failed' });
 });
 
 test('a decision names the end of the first soak, and asks for a look where one has ended', async () => {

@@ -1,14 +1,16 @@
-import { expect, test } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test, vi } from 'vitest';
 import { beginSet, endSet, noteHealth } from '../../src/decide/set-log.ts';
 import { clusterRecord, recordPass } from '../../src/hub/cluster-record.ts';
 import { fleetRecord } from '../../src/hub/fleet-record.ts';
+import { envelope } from '../../src/hub/jobs.ts';
 import { publication } from '../../src/hub/pull/publication.ts';
 import { requestAdvance } from '../../src/hub/schedule.ts';
 import { rolloutRecord } from '../../src/hub/stages/rollout-record.ts';
 import { sha256 } from '../../src/json.ts';
 import { createReportingHub, version } from '../hub/reporting-hub.ts';
 import { FAILED, result } from '../hub/results.ts';
-import { clusterFile, fleetFile } from '../preview/sample-fleet.ts';
+import { clusterFile, fleetFile, profileFile, release } from '../preview/sample-fleet.ts';
 
 const stages = (...more: object[]) =>
   fleetFile({
@@ -91,6 +93,45 @@ test('the hub asks for no more passes than the batch, and for none past maxFailu
     seen.push((await hub.pass(cluster, result).then(changing)).join());
 
   expect(seen).toEqual(['p1,p2', 'p2,p3', 'p3,p4', 'p4', '']);
+});
+
+test('an order is sent again after a round that died, and not after a pass that it left unmoved', async () => {
+  const hub = await stagedHub(['p1']);
+  await hub.rollOut(stages({ clusterSelector: {} }));
+  const unmoved = () =>
+    recordPass(hub.store, {
+      result: result({ cluster: 'p1', status: 'skipped' }),
+      sets: [],
+      sweep: false,
+      began: Date.now(),
+    });
+  const advance = async () => {
+    await sleep(2);
+    await hub.run({ ...envelope('test'), type: 'advance' });
+    return hub.jobs.splice(0).filter(({ type }) => type === 'pass').length;
+  };
+  await unmoved();
+
+  vi.spyOn(hub.queue, 'send').mockRejectedValueOnce(new Error('the queue is down'));
+  await expect(advance()).rejects.toThrow('the queue is down');
+  expect([await advance(), await advance()]).toEqual([1, 0]);
+  expect(await unmoved().then(advance)).toBe(0);
+});
+
+test('a new cluster for which the head is invalid halts its stage, and the status says so', async () => {
+  const hub = await stagedHub(['p1']);
+  const needsZone = profileFile('lab', {
+    clusterSelector: { matchLabels: { canary: 'yes' } },
+    releases: [release('db', { values: { zone: '${cluster.vars.zone}' } })],
+  });
+  const commit = await hub.rollOut({
+    ...stages({}),
+    ...clusterFile('lab', {}, { canary: 'yes' }),
+    ...needsZone,
+  });
+  expect(hub.statusesOf(commit)).toEqual([
+    expect.stringMatching(/^failure: Stage canary is halted.*lab: the head is invalid for it/),
+  ]);
 });
 
 test('an agent of the first release follows its stage, and says that it cannot end a soak', async () => {

@@ -47,8 +47,10 @@ function ownStandpoint(stage: StageInput, tally: Tally, toGo: number): Standpoin
     return { state: 'held', reason: `${why}, so no commit can pass it` };
   }
   if (tally.isHalted) {
-    const limit = stage.maxFailures > 0 ? `, which is more than maxFailures: ${stage.maxFailures}` : '';
-    return { state: 'halted', reason: causes(tally.of('failed', 'untried')) + limit };
+    const failures = tally.of('failed', 'untried');
+    const isPastLimit = stage.maxFailures > 0 && failures.length > stage.maxFailures;
+    const limit = isPastLimit ? `; that is more than maxFailures: ${stage.maxFailures}` : '';
+    return { state: 'halted', reason: causes(failures) + limit };
   }
   const unseen = tally.of('unknown').filter(({ reason }) => reason === undefined);
   const unfinished = toGo + tally.of('changing').length + unseen.length;

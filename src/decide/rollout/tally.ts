@@ -17,6 +17,8 @@ export interface Verdict {
   readonly isOnIt?: boolean;
   /** It has never had the set, and the commit does not list it. */
   readonly isNewer?: boolean;
+  /** It is behind, and at a later commit. */
+  readonly hasMovedOn?: boolean;
 }
 
 /** The verdicts on a stage's clusters, the frozen aside. */
@@ -36,12 +38,21 @@ export class Tally {
   }
 
   get isHalted(): boolean {
-    return this.of('failed', 'untried').length > this.#stage.maxFailures;
+    const failures = this.of('failed', 'untried').length;
+    return failures > this.#stage.maxFailures || (failures > 0 && failures === this.verdicts.length);
   }
 
   get hasPassed(): boolean {
-    const open = this.of('soaking', 'changing', 'behind', 'set-aside', 'unknown');
-    return !this.isHalted && this.of('passed').length > 0 && open.every(({ isNewer }) => isNewer);
+    const open = this.of('soaking', 'changing', 'behind', 'set-aside', 'unknown').filter(
+      ({ isNewer }) => !isNewer,
+    );
+    // A cluster that will never have the commit is put up with like one that has failed it.
+    const missed = this.of('failed', 'untried').length + open.length;
+    return (
+      this.of('passed').length > 0 &&
+      open.every(({ hasMovedOn }) => hasMovedOn) &&
+      missed <= this.#stage.maxFailures
+    );
   }
 }
 
@@ -118,9 +129,13 @@ export class Tallies {
     const contents = await this.contentsOf(member, commit);
     if (contents === undefined) return { member, type: 'untried', reason: 'the commit is invalid for it' };
     const set = standing.sets.find((one) => one.contents === contents);
+    const { newestFirst } = this.#commits;
+    const hasMovedOn = newestFirst
+      .slice(0, Math.max(0, newestFirst.indexOf(commit)))
+      .includes(standing.sets[0]?.commit ?? '');
     if (!set) {
       const isNewer = (await this.#commits.setOf(name, commit))?.lacksCluster === true;
-      return { member, type: 'behind', isNewer };
+      return { member, type: 'behind', isNewer, hasMovedOn };
     }
 
     const isOnIt = set === standing.sets[0];
@@ -131,12 +146,14 @@ export class Tallies {
       ...more,
     });
     if (set.state === 'failed') return verdict('failed', { reason: set.reason });
-    if (set.state === 'changing') return verdict(isOnIt ? 'changing' : 'behind');
+    if (set.state === 'changing') return isOnIt ? verdict('changing') : verdict('behind', { hasMovedOn });
     const changed = bases ? await this.#changedAmongSetAside(name, set, commit, bases) : [];
     if (changed.length > 0)
       return verdict('set-aside', { reason: `${someOf(changed)} is suspended or overridden` });
     if ((set.soaked ?? 0) >= soak) return verdict('passed');
-    return isOnIt ? verdict('soaking', { until: soakEnd(standing.sets, soak) }) : verdict('behind');
+    return isOnIt
+      ? verdict('soaking', { until: soakEnd(standing.sets, soak) })
+      : verdict('behind', { hasMovedOn });
   }
 
   async #changedAmongSetAside(

@@ -43,7 +43,14 @@ export async function targetsOf(
     const [current] = setsOf(member);
     const to = commit ?? (current ? undefined : settled);
     aim(member, 'stays');
-    if (member.isFrozen || member.standing.type !== 'known') continue;
+    const { standing, isFrozen } = member;
+    if (standing.type === 'unreachable' && standing.sets && !isFrozen) {
+      // What waits for a silent agent is taken back by a revert, too.
+      const asLeft: Member = { ...member, standing: { type: 'known', sets: standing.sets } };
+      if (await isReverted(asLeft, situation)) aim(asLeft, 'reverts', commits.head, true);
+      else aim(asLeft, 'stays');
+    }
+    if (isFrozen || standing.type !== 'known') continue;
     if (await isReverted(member, situation)) aim(member, 'reverts', commits.head, true);
     else if (to !== undefined) {
       const move = await moveTo(member, to, stage, situation);

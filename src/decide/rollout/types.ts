@@ -8,7 +8,9 @@ export const standingSchema = z.discriminatedUnion('type', [
   /** A new cluster has no sets. */
   z.object({ type: z.literal('known'), sets: setLogSchema }),
   /** With no reason, a pass is on its way to find out. */
-  z.object({ type: z.literal(['unknown', 'unreachable']), reason: z.string().optional() }),
+  z.object({ type: z.literal('unknown'), reason: z.string().optional() }),
+  /** `sets` are a silent agent's, with the one that it will apply when it is back. */
+  z.object({ type: z.literal('unreachable'), reason: z.string().optional(), sets: setLogSchema.optional() }),
 ]);
 export type Standing = z.output<typeof standingSchema>;
 

@@ -15,6 +15,8 @@ export interface Outlet {
 
 /** Pushes may come faster than rollouts end for any length of time, so only this many wait. */
 const MOST_OVERTAKEN = 10;
+/** A soak or a promotion can take days. GitHub takes 80 statuses a minute. */
+const MOST_OVERTAKEN_IN_STAGES = 75;
 
 /** The head's status, and the same result for the commits that it overtook. */
 export async function publishStatuses(
@@ -38,10 +40,11 @@ export async function publishStatuses(
 
   const by = `Overtaken by ${head.commit.slice(0, 7)}`;
   const inherited: Status = isPending
-    ? { state: isStaged ? 'pending' : 'error', description: `${by} before its rollout ended` }
+    ? { state: 'error', description: `${by} before its rollout ended` }
     : { state: status.state, description: `${by}. ${status.description}` };
   for (const [index, commit] of overtaken.entries()) {
-    if (isPending && overtaken.length - index <= MOST_OVERTAKEN) break;
+    if (isPending && overtaken.length - index <= (isStaged ? MOST_OVERTAKEN_IN_STAGES : MOST_OVERTAKEN))
+      break;
     await putStatus(api, commit, context, inherited, (state) => state === 'pending').catch(
       (error: unknown) => {
         // After a force push, GitHub may no longer know the commit.

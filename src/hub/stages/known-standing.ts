@@ -40,17 +40,17 @@ export function pullStanding(
   const isNew = record?.ended === undefined;
   const isOverdue = now - (assignment?.expected ?? now) > MISSED_REPORTS * sweepInterval;
   const stale = staleness(record, sweepInterval, now);
-  if (stale !== undefined && (!isNew || isOverdue)) return { type: 'unreachable', reason: stale };
-
+  const silence = !isNew || isOverdue ? stale : undefined;
   const failure = record?.isUnreached ? (record.result?.reason ?? 'its pass failed') : undefined;
   if (!index) {
-    if (failure !== undefined) return { type: 'unreachable', reason: failure };
+    if ((silence ?? failure) !== undefined) return { type: 'unreachable', reason: silence ?? failure };
     return record?.sets
       ? { type: 'known', sets: record.sets }
       : { type: 'unknown', reason: 'its agent has not reported yet' };
   }
   const sent = { commit: index.commit, contents: contentsOf(index.set), isAhead: index.staging?.isAhead };
   const sets: SetLog = beginSet(record?.sets ?? [], sent, now);
+  if (silence !== undefined) return { type: 'unreachable', reason: silence, sets };
   // The index may be the cause, so these count as its failure, which the next commit may mend.
   if (!takesIndex(record, index.version))
     return { type: 'known', sets: failSet(sets, 'its agent needs an upgrade') };

@@ -14,6 +14,8 @@ const assignmentSchema = stagingSchema.extend({
   contents: z.string().optional(),
   /** When the pass was asked for that has not answered yet. */
   asked: z.number().optional(),
+  /** A digest of what the last pass was asked for, and on what grounds. */
+  question: z.string().optional(),
   /** Since when a pull cluster's first report has been awaited. */
   expected: z.number().optional(),
   /** The digest of its desired set, and of what that took from the head. */
@@ -24,6 +26,8 @@ export type Assignment = z.output<typeof assignmentSchema>;
 
 const rolloutRecordSchema = z.object({
   version: z.literal(1),
+  /** When the round that wrote it began. The fleet's record has the same time once that round has asked for its passes. */
+  round: z.number().optional(),
   /** By stage, and by cluster. */
   courses: z.array(z.tuple([z.string(), courseSchema])),
   assignments: z.array(z.tuple([z.string(), assignmentSchema])),

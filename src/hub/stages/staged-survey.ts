@@ -6,6 +6,7 @@ import { explain } from '../../errors.ts';
 import type { Cluster } from '../../fleet/load-fleet.ts';
 import type { Refusal } from '../../fleet/problem.ts';
 import { stagesOf, type Stage } from '../../fleet/stages.ts';
+import { digestOf } from '../../json.ts';
 import { Branch, isUnresolvable } from '../../stages/branch.ts';
 import { rolloutInputs } from '../../stages/inputs.ts';
 import { clusterRecord, hasConverged } from '../cluster-record.ts';
@@ -18,12 +19,15 @@ import { isAwaited, pullStanding, pushStanding } from './known-standing.ts';
 import { rolloutRecord, type Assignment } from './rollout-record.ts';
 
 const SIDE_BY_SIDE = 16;
+/** Such a cluster gets no pass, at any commit. */
+const INVALID: Standing = { type: 'unreachable', reason: 'the head is invalid for it' };
 
 /** What the store says of one cluster. A thousand whole records would take too much memory. */
 interface Known {
   readonly standing: Standing;
   readonly before: Assignment | undefined;
   readonly isAwaited: boolean;
+  readonly mayBeLost?: boolean;
   /** The commit of its ledger, as last reported; for a pull cluster, that of its index. */
   readonly at: string | undefined;
   /** The digest of the set that it has converged on. */
@@ -41,9 +45,13 @@ export async function surveyStages(
   const stored = rolloutRecord(hub.store);
   const last = await stored.read();
   const assignments = new Map(last?.assignments);
+  // A round that died may not have asked for the passes that it noted.
+  const isCutOff = last !== undefined && last.round !== round.last?.at;
   const known = new Map(
     await pLimit(SIDE_BY_SIDE).map(round.fleet.clusters, async (cluster) => {
-      return [cluster, await readKnown(cluster, assignments.get(cluster.name), round, hub)] as const;
+      const stock = await readKnown(cluster, assignments.get(cluster.name), round, hub);
+      const standing = 'problems' in (await branch.atHead(cluster)) ? INVALID : stock.standing;
+      return [cluster, { ...stock, standing, mayBeLost: isCutOff && stock.isAwaited }] as const;
     }),
   );
   const inputs = await rolloutInputs(branch, stages, {
@@ -69,6 +77,7 @@ export async function surveyStages(
   // Before the passes are asked for, since they go by it.
   await stored.update(() => ({
     version: 1,
+    round: round.at,
     courses: [...rollout.courses],
     assignments: assigned.map(({ listed, assignment }) => [listed.name, assignment]),
   }));
@@ -129,8 +138,11 @@ async function assign(
   else if (pull)
     needsAgent = await publisher.hold(cluster, head && (await branch.resolve(cluster, branch.head)));
 
-  // An advance retries nothing, or a failing cluster would never rest.
-  const isNew = target.isChange || (target.needsLook && !known.isAwaited);
+  // An advance retries nothing, and does not ask again what a pass has just left as it was. Or it would never rest.
+  const question = pull ? undefined : digestOf([commit, staging, known.standing]);
+  const isAnswered = kind === 'advance' && !pull && question === before?.question;
+  const isNew =
+    known.mayBeLost === true || (!isAnswered && (target.isChange || (target.needsLook && !known.isAwaited)));
   const due =
     head !== undefined &&
     (isNew || (kind === 'sweep' && !pull) || (kind === 'push' && known.converged !== digest));
@@ -145,6 +157,7 @@ async function assign(
       from: [...new Set([known.at, before?.commit])].filter((one) => one !== undefined),
       contents,
       asked: isAsked && !pull ? Date.now() : known.isAwaited ? before?.asked : undefined,
+      question: isAsked ? question : before?.question,
       expected: pull ? (before?.expected ?? Date.now()) : undefined,
       digest,
       settings: head?.settings,

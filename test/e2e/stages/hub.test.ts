@@ -83,6 +83,24 @@ describe('push clusters', () => {
     expect([await w.values(), await w.prodRevisions()]).toEqual([['fixed', 'fixed'], 2]);
   });
 
+  test('a canary whose pass fails before its first write halts the rollout, and the hub comes to rest', async () => {
+    const w = await stagedWorld();
+    await w.commit(w.app('a'));
+    const hub = await w.serve();
+    const mend = w.proxy.intercept(({ path }) => (path === '/api/v1/secrets' ? { status: 403 } : undefined));
+
+    await w.commit(w.app('b'));
+    await hub.push();
+    expect([(await w.run('status', '--hub', hub.url)).stage('canary').state, await w.values()]).toEqual([
+      'halted',
+      ['a', 'a'],
+    ]);
+
+    mend();
+    await hub.restart();
+    expect(await w.values()).toEqual(['b', 'b']);
+  });
+
   test('a sweep does not undo --skip-stages', async () => {
     const w = await stagedWorld();
     await w.commit(w.app('a'));
