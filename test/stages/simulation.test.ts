@@ -24,7 +24,8 @@ test.each(['1', '2'])(
 );
 
 test('the same holds for many small fleets', async () => {
-  for (let seed = 0; seed < 30; seed++) {
+  // The last four once sent a cluster to a commit that had been reverted.
+  for (const seed of [...Array(30).keys(), 293, 543, 784, 1025]) {
     const world = simulate(`small ${seed}`, fleet(1, seed % 2 === 0));
     await world.turmoil(300);
     expect.soft([await world.calm(150), world.violations], `seed ${seed}`).toEqual([[], []]);

@@ -105,7 +105,7 @@ export function simulate(seed: string, rules: (StageRules & { size: number })[])
     last = await decideRollout(stages, facts, now);
     store.courses = last.courses;
     seen.halts += Number(last.stages.some(({ state }) => state === 'halted'));
-    for (const [name, { commit, isChange, needsLook, isAhead }] of last.targets) {
+    for (const [name, { commit, why, isChange, needsLook, isAhead }] of last.targets) {
       const { record, assignment: before } = recordsOf(name);
       const awaited = isAwaited({ record, assignment: before });
       const isAsked = isChange || (needsLook && !awaited);
@@ -113,7 +113,13 @@ export function simulate(seed: string, rules: (StageRules & { size: number })[])
         commit,
         isAhead,
         from: [record?.sets?.[0]?.commit, before?.commit],
-        contents: isChange ? contentsOf(byName.get(name), commit) : awaited ? before.contents : undefined,
+        contents:
+          isChange || why === 'reverts'
+            ? contentsOf(byName.get(name), commit)
+            : awaited
+              ? before.contents
+              : undefined,
+        same: commit && !isChange ? contentsOf(byName.get(name), commit) : undefined,
         asked: isAsked ? now : awaited ? before.asked : undefined,
       });
       if (isAsked) byName.get(name).isPassQueued = true;
@@ -209,7 +215,10 @@ export function simulate(seed: string, rules: (StageRules & { size: number })[])
     for (const cluster of clusters)
       if (!cluster.running && (cluster.isPassQueued ||= isSweep)) beginPass(cluster);
     for (const [stage, { name, batch }] of rules.entries()) {
-      const changing = members[stage].filter(({ running }) => running?.isInTurn).length;
+      // A revert takes no place, also while it cuts short the change that it undoes.
+      const changing = members[stage].filter(
+        (one) => one.running?.isInTurn && !store.assignments.get(one.name)?.isAhead,
+      ).length;
       if (changing > batch) violations.push(`${changing} of ${name} are changing at once`);
       seen.fullBatches += Number(changing === batch);
     }

@@ -49,10 +49,12 @@ export async function resolveCluster(
     for (const release of members.releases) refuseForFlux(release, fleet.spec.registries, problems);
   if (problems.list.length > 0) return { valid: false, problems: distinctProblems(problems.list) };
 
-  const defined = members.releases.map((member) => ({
-    ...member,
-    definition: withSuspend(member.definition, suspended?.get(member.id)),
-  }));
+  const defined = suspended
+    ? members.releases.map((one) => ({
+        ...one,
+        definition: withSuspend(one.definition, suspended.get(one.id)),
+      }))
+    : members.releases;
   const releases = defined.map(({ id, definition, winners }): DesiredRelease => ({
     ...definition.release,
     profile: winners[0].name,

@@ -26,7 +26,13 @@ export function pushStanding({ record, assignment, now }: Records, isRetried: bo
   if (record?.isUnreached && !isRetried && !awaited)
     return { type: 'unreachable', reason: record.result?.reason ?? 'its pass failed' };
   if (!record?.sets || record.isUnreached) return { type: 'unknown' };
-  if (!awaited || commit === undefined || contents === undefined) return { type: 'known', sets: record.sets };
+  if (commit === undefined) return { type: 'known', sets: record.sets };
+  if (!awaited || contents === undefined) {
+    const [current, ...earlier] = record.sets;
+    const isThere =
+      current && current.contents === assignment?.same && assignment.from.includes(current.commit);
+    return { type: 'known', sets: isThere ? [{ ...current, commit, isAhead }, ...earlier] : record.sets };
+  }
   // Sent back to the set that it last reported, it may be anywhere between.
   return { type: 'known', sets: reopenSet(beginSet(record.sets, { commit, contents, isAhead }, now)) };
 }

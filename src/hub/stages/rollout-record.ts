@@ -10,8 +10,10 @@ const assignmentSchema = stagingSchema.extend({
   /** See `Order`. */
   commit: z.string().optional(),
   from: z.array(z.string()),
-  /** The contents of the set that it is sent to, if that is a change. */
+  /** The contents of the set that it is sent to, if that is a change or a revert. */
   contents: z.string().optional(),
+  /** The contents of its own set, if the commit has those too. No pass is needed, so its ledger may name an older one. */
+  same: z.string().optional(),
   /** When the pass was asked for that has not answered yet. */
   asked: z.number().optional(),
   /** A digest of what the last pass was asked for, and on what grounds. */

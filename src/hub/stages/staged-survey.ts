@@ -147,7 +147,10 @@ async function assign(
     head !== undefined &&
     (isNew || (kind === 'sweep' && !pull) || (kind === 'push' && known.converged !== digest));
   const isAsked = due && (isNew || known.standing.type === 'unknown');
-  const sent = target.isChange && commit !== undefined ? await branch.setOf(name, commit) : undefined;
+  const sent =
+    (target.isChange || target.why === 'reverts') && commit !== undefined
+      ? await branch.setOf(name, commit)
+      : undefined;
   const contents = sent?.contents ?? (known.isAwaited ? before?.contents : undefined);
   return {
     listed: { name, labels, pull, needsAgent, digest, due, stage: stage.name, commit },
@@ -156,8 +159,10 @@ async function assign(
       commit,
       from: [...new Set([known.at, before?.commit])].filter((one) => one !== undefined),
       contents,
+      same:
+        known.standing.type === 'known' && !target.isChange ? known.standing.sets[0]?.contents : undefined,
       asked: isAsked && !pull ? Date.now() : known.isAwaited ? before?.asked : undefined,
-      question: isAsked ? question : before?.question,
+      question: isAsked && !known.mayBeLost ? question : kind === 'advance' ? before?.question : undefined,
       expected: pull ? (before?.expected ?? Date.now()) : undefined,
       digest,
       settings: head?.settings,
