@@ -81,7 +81,19 @@ async function findNamed(spec: ReleaseSpec, source: Source, sources: Sources): P
 }
 
 function define({ spec, localChart, ...named }: Named, scope: Scope, sources: Sources): ReleaseDefinition {
-  const { name, namespace, chart, valuesFiles, valuesFrom, values, patches, dependsOn, ...policy } = spec;
+  const {
+    name,
+    namespace,
+    chart,
+    valuesFiles,
+    valuesFrom,
+    values,
+    patches,
+    dependsOn,
+    test,
+    retries,
+    ...policy
+  } = spec;
   const inFull = (ids: readonly string[]): string[] =>
     sortedSet(ids.map((id) => (id.includes('/') ? id : `${namespace}/${id}`)));
 
@@ -107,8 +119,8 @@ function define({ spec, localChart, ...named }: Named, scope: Scope, sources: So
     policy: {
       ...policy,
       replaces: inFull(policy.replaces),
-      test: policy.test === true || undefined,
-      retries: policy.retries === DEFAULT_RETRIES ? undefined : policy.retries,
+      ...(test && { test }),
+      ...(retries !== undefined && retries !== DEFAULT_RETRIES && { retries }),
     },
   };
   return {
