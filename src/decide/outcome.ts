@@ -81,6 +81,13 @@ export function isTrouble({ state, suspension }: Pick<Outcome, 'state' | 'suspen
   return !['ready', 'removed', 'overridden', 'drifted'].includes(state);
 }
 
+/** The items in trouble. What merely waits for a failed item is no news beside it. */
+export function causesAmong(items: readonly ItemResult[]): ItemResult[] {
+  const troubled = items.filter(isTrouble);
+  const causes = troubled.filter(({ state }) => state !== 'held' && state !== 'suspended');
+  return causes.length > 0 ? causes : troubled;
+}
+
 export interface Capabilities {
   readonly kubeVersion: string;
   readonly apiVersions: readonly string[];

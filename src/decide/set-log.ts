@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-import { isTrouble, type ItemResult } from './outcome.ts';
+import { causesAmong, isTrouble, type ItemResult } from './outcome.ts';
 
 // A cluster's log of the desired sets that it has had, newest first, each once. It is kept in the ledger, and is
 // all that a rollout knows of the cluster. Times are in milliseconds, by the API server's clock.
@@ -69,9 +69,7 @@ export function endSet(log: SetLog, items: readonly ItemResult[], now: number): 
   );
   const current = hasResumed ? { ...begun, since: undefined, soaked: 0 } : begun;
 
-  const troubled = items.filter((item) => isTrouble(item) && item.state !== 'pending');
-  // What merely waits for a failed item is no news beside it.
-  const cause = troubled.find(({ state }) => state !== 'held' && state !== 'suspended') ?? troubled[0];
+  const [cause] = causesAmong(items.filter(({ state }) => state !== 'pending'));
   if (cause) {
     const verb = cause.state === 'failed' || cause.state === 'stalled' ? 'has' : 'is';
     return failSet([current, ...earlier], `${cause.id} ${verb} ${cause.state}`);
@@ -120,7 +118,8 @@ export function revertTargets([, ...earlier]: SetLog, now: number): LoggedSet[] 
   return lastConverged(earlier).filter(({ left = 0 }) => now - left <= REVERT_WITHIN);
 }
 
-function lastConverged(sets: SetLog): LoggedSet[] {
+/** As far as a revert reaches. */
+export function lastConverged(sets: SetLog): LoggedSet[] {
   return sets.filter(({ soaked }) => soaked !== undefined).slice(0, REVERT_SETS);
 }
 

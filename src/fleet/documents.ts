@@ -322,6 +322,7 @@ export function profileDocumentOf<Config extends z.ZodType, Release extends z.Zo
 }
 
 export type FleetDocument = z.output<typeof fleetDocument>;
+export type StageSpec = z.output<typeof stage>;
 export type ReleaseSpec = z.output<typeof releaseSpec>;
 export type ConfigEntry = z.output<typeof configEntry>;
 export type Connection = z.output<typeof connection>;

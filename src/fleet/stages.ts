@@ -1,6 +1,6 @@
 import { groupBy } from '../collections.ts';
-import { digestOf } from '../json.ts';
-import { LAST_STAGE } from './documents.ts';
+import { sameJson } from '../json.ts';
+import { LAST_STAGE, type StageSpec } from './documents.ts';
 import { millisecondsOf } from './duration.ts';
 import type { Cluster, Fleet } from './load-fleet.ts';
 import type { Problem } from './problem.ts';
@@ -21,13 +21,19 @@ export interface Stage extends StageRules {
   readonly clusters: readonly Cluster[];
 }
 
+type FleetSpec = Fleet['spec'];
+
+export function declaredStages({ rollout }: FleetSpec): readonly StageSpec[] {
+  return rollout?.stages ?? [];
+}
+
 export function hasStages({ spec }: Fleet): boolean {
-  return (spec.rollout?.stages.length ?? 0) > 0;
+  return declaredStages(spec).length > 0;
 }
 
 /** In order, with a last one for the clusters that no stage selects. Empty if the fleet declares none. */
 export function stagesOf(fleet: Fleet): Stage[] {
-  const declared = fleet.spec.rollout?.stages ?? [];
+  const declared = declaredStages(fleet.spec);
   if (declared.length === 0) return [];
   const members = groupBy(fleet.clusters, ({ labels }) =>
     declared.find(({ clusterSelector }) => selects(clusterSelector, labels)),
@@ -51,9 +57,10 @@ function batchOf(batch: string | undefined, clusters: number): number {
     : Number(batch);
 }
 
-/** Changes with the rules. A promotion is not one of them. */
-export function rulesDigest({ spec }: Fleet): string {
-  return digestOf(spec.rollout?.stages.map(({ promoted, ...rules }) => rules));
+/** A promotion is not one of the rules. */
+export function haveSameRules(one: FleetSpec, other: FleetSpec): boolean {
+  const rulesOf = (spec: FleetSpec): unknown => declaredStages(spec).map(({ promoted, ...rules }) => rules);
+  return sameJson(rulesOf(one), rulesOf(other));
 }
 
 export function emptyStages(fleet: Fleet): Problem[] {

@@ -2,7 +2,7 @@ import { isMap, isScalar, parseAllDocuments, type Pair, type Scalar } from 'yaml
 
 import { sameJson } from '../json.ts';
 import { decode } from './decode.ts';
-import { fleetDocument, type FleetDocument } from './documents.ts';
+import { fleetDocument, type StageSpec } from './documents.ts';
 import { ROOT_FILE } from './load-fleet.ts';
 import { refuse } from './problem.ts';
 import { decodeText, encodingOf } from './yaml/decode-text.ts';
@@ -54,7 +54,7 @@ function edit(text: string, index: number, commit: string): string {
   return splice(lineEnd, lineEnd, `${/\r\n?|\n/.exec(text)?.[0] ?? '\n'}${indent}${entry}`);
 }
 
-function stagesIn(file: Uint8Array): NonNullable<FleetDocument['spec']['rollout']>['stages'] {
+function stagesIn(file: Uint8Array): StageSpec[] {
   const node = parseYaml(decodeText(file, ROOT_FILE), ROOT_FILE).find(
     (one) => textOf(one, 'kind') === 'Fleet',
   );

@@ -2,6 +2,7 @@ import { sortedSet } from '../collections.ts';
 import type { Removal } from '../decide/guards.ts';
 import { chartLabel, type DesiredItem, type DesiredRelease, type DesiredSet } from '../fleet/desired-set.ts';
 import type { FleetDocument } from '../fleet/documents.ts';
+import { declaredStages, haveSameRules } from '../fleet/stages.ts';
 import { sameJson, valueAt } from '../json.ts';
 import type { ItemChange, Warning } from './plan.ts';
 
@@ -128,19 +129,17 @@ export function fleetNotices(before: FleetDocument['spec'], after: FleetDocument
       before[limit] === after[limit] ? '' : `${limit} changes from ${before[limit]} to ${after[limit]}`,
     ),
     approved.length > 0 ? `These uninstalls now pass every guard: ${approved.join(', ')}` : '',
-    ...stageNotices(before.rollout?.stages ?? [], after.rollout?.stages ?? []),
+    ...stageNotices(before, after),
   ].filter(Boolean);
 }
 
-type Stages = NonNullable<FleetDocument['spec']['rollout']>['stages'];
-
-function stageNotices(before: Stages, after: Stages): string[] {
-  const rules = (stages: Stages): unknown => stages.map(({ promoted, ...rest }) => rest);
-  const order = after.map(({ name }) => name).join(', ') || 'none, so every cluster gets the head';
+function stageNotices(before: FleetDocument['spec'], after: FleetDocument['spec']): string[] {
+  const stages = declaredStages(after);
+  const order = stages.map(({ name }) => name).join(', ') || 'none, so every cluster gets the head';
   return [
-    sameJson(rules(before), rules(after)) ? '' : `The stages change, at once. They are now: ${order}`,
-    ...after.map(({ name, promoted }) => {
-      const old = before.find((stage) => stage.name === name)?.promoted;
+    haveSameRules(before, after) ? '' : `The stages change, at once. They are now: ${order}`,
+    ...stages.map(({ name, promoted }) => {
+      const old = declaredStages(before).find((stage) => stage.name === name)?.promoted;
       if (promoted === undefined || promoted === old) return '';
       const [from, to] = [old?.slice(0, 7), promoted.slice(0, 7)];
       if (from === undefined) return `Stage ${name} is promoted to ${to}`;

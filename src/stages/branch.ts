@@ -8,7 +8,7 @@ import type { Cluster, Fleet } from '../fleet/load-fleet.ts';
 import { describeProblem, type Problem } from '../fleet/problem.ts';
 import { resolveCluster, type Resolution, type Resolved } from '../fleet/resolve/resolve-cluster.ts';
 import { counterpartOf, resolveEarlier } from '../fleet/resolve/resolve-earlier.ts';
-import { rulesDigest } from '../fleet/stages.ts';
+import { haveSameRules } from '../fleet/stages.ts';
 import { digestOf } from '../json.ts';
 import { GitLineage } from '../lineage/git-lineage.ts';
 import type { Past } from '../lineage/past.ts';
@@ -99,7 +99,7 @@ export class Branch {
       timeOf: async (commit) => (await this.#past.markOf(commit)).time * 1000,
       hasRulesOfHead: async (commit) => {
         const past = await this.#past.behind(commit);
-        return past !== undefined && rulesDigest(past.fleet) === rulesDigest(this.fleet);
+        return past !== undefined && haveSameRules(past.fleet.spec, this.fleet.spec);
       },
     };
   }

@@ -1,11 +1,9 @@
 import { setsOf } from '../decide/rollout/tally.ts';
 import type { CommitFacts, Course, Member, StageInput } from '../decide/rollout/types.ts';
+import { lastConverged } from '../decide/set-log.ts';
 import type { Cluster } from '../fleet/load-fleet.ts';
 import type { Stage } from '../fleet/stages.ts';
 import type { Branch } from './branch.ts';
-
-/** Of each cluster's earlier sets, the newest that converged. No stage needs to go further back. */
-const EARLIER_SETS = 3;
 
 export interface Knowledge {
   readonly of: (cluster: Cluster) => Pick<Member, 'standing' | 'isMovable'>;
@@ -35,9 +33,8 @@ export async function rolloutInputs(
     before?.commit,
     ...members.flatMap((member) => {
       const [current, ...earlier] = setsOf(member);
-      const converged = earlier.filter(({ soaked }) => soaked !== undefined);
-      const passed = converged.find(({ state, soaked = 0 }) => state === 'converged' && soaked >= soak);
-      return [current, passed, ...converged.slice(0, EARLIER_SETS)].map((set) => set?.commit);
+      const passed = earlier.find(({ state, soaked = -1 }) => state === 'converged' && soaked >= soak);
+      return [current, passed, ...lastConverged(earlier)].map((set) => set?.commit);
     }),
   ]);
   return [inputs, await branch.facts([...named.filter((commit) => commit !== undefined), ...commits])];

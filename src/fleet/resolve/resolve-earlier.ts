@@ -29,7 +29,7 @@ export function resolveEarlier(earlier: Fleet, head: AtHead): Promise<Resolution
   const fleet: Fleet = {
     ...earlier,
     name: head.fleet.name,
-    spec: { ...head.fleet.spec, vars: earlier.spec.vars },
+    spec: head.fleet.spec,
     scopeOf: () => earlier.scopeOf(then),
   };
   const cluster: Cluster = { ...then, name, connection, spec: { ...then.spec, suspend, previousName } };

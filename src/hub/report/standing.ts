@@ -1,4 +1,4 @@
-import { isTrouble } from '../../decide/outcome.ts';
+import { causesAmong } from '../../decide/outcome.ts';
 import { MISSED_REPORTS, staleness, type ClusterRecord } from '../cluster-record.ts';
 import type { FleetRecord, ListedCluster } from '../fleet-record.ts';
 import { needsUpgrade } from '../fleet-status.ts';
@@ -64,8 +64,8 @@ function progressOf(
     : result.commit === (own ?? commit) || (isSameSet && isDone && (sweep || !due));
   if (!counts || result.status === 'continue') return { type: 'waiting' };
   if (isDone) return { type: result.status === 'skipped' ? 'frozen' : 'applied' };
-  const troubled = result.status === 'error' ? [] : result.items.filter(isTrouble);
-  // What merely waits for a failed item is no news beside it.
-  const causes = troubled.filter(({ state }) => state !== 'held' && state !== 'suspended');
-  return { type: 'failed', items: (causes.length > 0 ? causes : troubled).map(({ id }) => id) };
+  return {
+    type: 'failed',
+    items: result.status === 'error' ? [] : causesAmong(result.items).map(({ id }) => id),
+  };
 }
