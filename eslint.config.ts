@@ -13,7 +13,7 @@ const ROWS = [
   ['pass', 'preview'],
   ['observe', 'execute', 'lineage'],
   ['flux'],
-  ['helm'],
+  ['helm', 'sources'],
   ['kube', 'charts', 'secrets', 'git'],
   ['http'],
   ['decide', 'plan'],

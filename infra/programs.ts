@@ -10,8 +10,10 @@ import { Http } from '../src/http/http.ts';
 import { sha256 } from '../src/json.ts';
 import { fetchVerified, type Release } from './fetch-verified.ts';
 
-// helm and sops for Linux, as the worker's layer and the agent's image hold them.
+// helm, sops and kustomize for Linux, as the worker's layer and the agent's image hold them.
 
+const PROGRAMS = ['helm', 'sops', 'kustomize'] as const;
+type Program = (typeof PROGRAMS)[number];
 export type Architecture = 'amd64' | 'arm64';
 
 export interface ProgramSources {
@@ -19,27 +21,41 @@ export interface ProgramSources {
   readonly architecture: Architecture;
   /** Keeps what was downloaded and verified. */
   readonly cacheDir: string;
-  readonly releases?: Record<'helm' | 'sops', Release>;
+  readonly releases?: Record<Program, Release>;
 }
 
-const [HELM, SOPS] = ['v4.2.0', 'v3.13.1'];
+const [HELM, SOPS, KUSTOMIZE] = ['v4.2.0', 'v3.13.1', 'v5.8.1'];
 const ELF_MACHINES: Record<Architecture, number> = { amd64: 0x3e, arm64: 0xb7 };
 
-export function makersReleases(architecture: Architecture): Record<'helm' | 'sops', Release> {
+export function makersReleases(architecture: Architecture): Record<Program, Release> {
   const helm = `https://get.helm.sh/helm-${HELM}-linux-${architecture}.tar.gz`;
   const sops = `https://github.com/getsops/sops/releases/download/${SOPS}/sops-${SOPS}`;
+  const kustomize = `https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2F${KUSTOMIZE}`;
   return {
     helm: { url: helm, checksums: `${helm}.sha256sum`, member: `linux-${architecture}/helm` },
     sops: { url: `${sops}.linux.${architecture}`, checksums: `${sops}.checksums.txt` },
+    kustomize: {
+      url: `${kustomize}/kustomize_${KUSTOMIZE}_linux_${architecture}.tar.gz`,
+      checksums: `${kustomize}/checksums.txt`,
+      member: 'kustomize',
+    },
   };
 }
 
-/** Puts both in `folder`: the files that `FERMATA_HELM` and `FERMATA_SOPS` name, or else the makers' own. */
-export async function installPrograms(folder: string, sources: ProgramSources): Promise<void> {
+/**
+ * Puts them in `folder`: the files that `FERMATA_HELM`, `FERMATA_SOPS` and `FERMATA_KUSTOMIZE` name, or else the makers'
+ * own. Whoever names the first two may have no network, so then kustomize is left out unless it is named too.
+ */
+export async function installPrograms(
+  folder: string,
+  sources: ProgramSources,
+): Promise<{ leftOut: Program[] }> {
   const { env, architecture, cacheDir, releases = makersReleases(architecture) } = sources;
   await mkdir(folder, { recursive: true });
-  for (const name of ['helm', 'sops'] as const) {
-    const setting = `FERMATA_${name.toUpperCase()}`;
+  const isNamed = (name: Program): boolean => variable(env, settingOf(name)) !== undefined;
+  const leftOut = isNamed('helm') && isNamed('sops') ? PROGRAMS.filter((name) => !isNamed(name)) : [];
+  for (const name of PROGRAMS.filter((one) => !leftOut.includes(one))) {
+    const setting = settingOf(name);
     try {
       const path = variable(env, setting) ?? (await download(releases[name], cacheDir, new Http(env)));
       await assertRunsOn(architecture, path);
@@ -52,6 +68,11 @@ export async function installPrograms(folder: string, sources: ProgramSources): 
       });
     }
   }
+  return { leftOut };
+}
+
+function settingOf(name: Program): string {
+  return `FERMATA_${name.toUpperCase()}`;
 }
 
 async function download(release: Release, cacheDir: string, http: Http): Promise<string> {

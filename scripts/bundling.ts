@@ -26,6 +26,8 @@ export const BUNDLING: BuildOptions = {
   minifyWhitespace: true,
   minifySyntax: true,
   plugins: [undiciWithoutExtras],
+  // ssh2's optional native parts. It works without them.
+  external: ['cpu-features', '*.node'],
   logLevel: 'warning',
   mainFields: ['module', 'main'],
   // A dependency asks for Node's own, which prints a warning from Node 21 on.

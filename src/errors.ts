@@ -18,6 +18,7 @@ export type ErrorCode =
   | 'damaged-record'
   | 'newer-record'
   | 'chart'
+  | 'source'
   | 'secret'
   | 'values'
   | 'config'

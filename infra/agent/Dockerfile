@@ -9,7 +9,7 @@ COPY . .
 RUN npx tsx scripts/build.ts /out/app \
  && rm -r /out/app/functions \
  && echo '{"type": "module"}' > /out/app/package.json
-# The makers' releases of helm and sops, each verified against its published checksum.
+# The makers' releases of helm, sops and kustomize, each verified against its published checksum.
 RUN npx tsx infra/agent/install-programs.ts /out/bin
 
 FROM node:24-bookworm-slim

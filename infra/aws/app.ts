@@ -28,11 +28,13 @@ try {
       );
   }
   const layer = join(cache, 'layer');
-  await installPrograms(join(layer, 'bin'), {
+  const { leftOut } = await installPrograms(join(layer, 'bin'), {
     env,
     architecture: settings.FERMATA_ARCHITECTURE,
     cacheDir: cache,
   });
+  if (leftOut.length > 0)
+    console.error('The layer has no kustomize. If the fleet needs it, name it in FERMATA_KUSTOMIZE.');
   const app = new App();
   new HubStack(app, { settings, dist, layer });
   app.synth();

@@ -20,7 +20,7 @@ export interface HubStackProps {
   readonly settings: StackSettings;
   /** The folder that `npm run build` makes. */
   readonly dist: string;
-  /** A folder with `bin/helm` and `bin/sops`. */
+  /** A folder with `bin/helm`, `bin/sops` and `bin/kustomize`. */
   readonly layer: string;
 }
 

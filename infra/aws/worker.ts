@@ -33,7 +33,7 @@ export function addWorker(
 ): HubFunction {
   const { stack, settings, layer, bucket, queue } = parts;
   const programs = new lambda.LayerVersion(stack, 'Programs', {
-    description: 'helm and sops',
+    description: 'helm, sops and kustomize',
     code: lambda.Code.fromAsset(layer),
   });
   const worker = add({
@@ -50,6 +50,7 @@ export function addWorker(
       FERMATA_BUCKET: bucket.bucketName,
       FERMATA_HELM: '/opt/bin/helm',
       FERMATA_SOPS: '/opt/bin/sops',
+      FERMATA_KUSTOMIZE: '/opt/bin/kustomize',
       FERMATA_CACHE_DIR: CACHE,
       TMPDIR: `${CACHE}/${SCRATCH}`,
       HOME: `${CACHE}/${SCRATCH}`,

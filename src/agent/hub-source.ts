@@ -52,6 +52,7 @@ export class HubSource {
     const content: ContentSource = {
       release: async (release) => (await open('release', release.content)).content,
       config: async (config) => (await open('config', config.content)).content,
+      recipe: async (config) => (await open('recipe', config.content)).content,
       chart: async (chart) => (await open('chart', chart.digest)).content,
       scope: () =>
         index.scope === undefined

@@ -2,7 +2,7 @@ import { remember } from '../collections.ts';
 import { DESCENDS, type Listed, type Mark, type Trace } from '../decide/trace.ts';
 import { FermataError } from '../errors.ts';
 import { finderOf } from '../fleet/objects.ts';
-import type { Thing } from '../fleet/resolve/listing.ts';
+import { BUILT, type Thing } from '../fleet/resolve/listing.ts';
 import { SEALED } from '../fleet/resolve/resolve-config.ts';
 import type { Lineage } from '../lineage/lineage.ts';
 import type { Index, Verdicts } from './protocol.ts';
@@ -46,10 +46,13 @@ export class IndexLineage implements Lineage {
     const find = remember(this.#finders, mark.commit, () =>
       finderOf(traces.map((one) => [one.id, one.trace])),
     );
-    // The hub cannot read names that SOPS encrypted, so it judges such a file as a whole.
+    // The hub cannot read names that SOPS encrypted, and builds nothing, so it judges such a file or entry as a whole.
     const ofSealed = (): Trace | undefined => {
       const files = traces.filter(
-        (one) => entry !== undefined && one.entry === entry && one.id.startsWith(SEALED),
+        (one) =>
+          entry !== undefined &&
+          one.entry === entry &&
+          [SEALED, BUILT].some((start) => one.id.startsWith(start)),
       );
       return (files.find(({ trace }) => trace.cause?.type === 'blank') ?? files[0])?.trace;
     };

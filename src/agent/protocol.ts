@@ -44,7 +44,7 @@ export const indexSchema = z.object({
   isProbe: z.boolean().optional(),
   /** For the Flux engine: where the cluster can fetch local charts. */
   origin: z.object({ url: z.string().optional(), root: z.string() }).optional(),
-  /** What encrypted files are substituted with, as JSON text, which keeps 64-bit integers whole. */
+  /** What encrypted files and built entries are substituted with, as JSON text, which keeps 64-bit integers whole. */
   scope: z.string().optional(),
   /** The SHA-256 of each bundle, by the digest under which `set` names its content. */
   bundles: z.record(z.string(), address),

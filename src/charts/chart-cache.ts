@@ -15,8 +15,9 @@ import { join, relative, resolve } from 'node:path';
 import pLimit from 'p-limit';
 import * as z from 'zod';
 
-import { systemCode } from '../errors.ts';
+import { messageOf, systemCode } from '../errors.ts';
 import { digestOf, sha256 } from '../json.ts';
+import { chartError } from './chart-error.ts';
 import { OPEN_FILES, writeFiles, type ChartFiles } from './chart-files.ts';
 
 // charts/v1/
@@ -27,28 +28,37 @@ import { OPEN_FILES, writeFiles, type ChartFiles } from './chart-files.ts';
 const IN_USE_MS = 30 * 60_000;
 const entryDigest = z.string().regex(/^[0-9a-f]{64}$/);
 
-/** Folders on disk, found by a chart's identity. Any number of processes may share them. */
+/** Folders on disk, found by the identity of a chart, a source or a build. Any number of processes may share them. */
 export class ChartCache {
+  readonly #cacheDir: string;
   readonly #root: string;
   readonly #entries: string;
   readonly #names: string;
   readonly #scratch: string;
 
   constructor(cacheDir: string) {
+    this.#cacheDir = cacheDir;
     this.#root = resolve(cacheDir, 'charts', 'v1');
     this.#entries = join(this.#root, 'entries');
     this.#names = join(this.#root, 'names');
     this.#scratch = join(this.#root, 'scratch');
   }
 
-  /** The entry's folder, if it is there and intact. */
-  async find(identity: string): Promise<string | undefined> {
+  /** The folder of an entry, which is made unless it is there and intact. */
+  async obtain(identity: string, make: () => Promise<ChartFiles>): Promise<string> {
+    const cached = await this.#onDisk(() => this.#find(identity));
+    if (cached !== undefined) return cached;
+    const files = await make();
+    return this.#store(identity, files);
+  }
+
+  async #find(identity: string): Promise<string | undefined> {
     const digest = await this.#readName(sha256(identity));
     return digest !== undefined && (await this.#claim(digest)) ? join(this.#entries, digest) : undefined;
   }
 
-  /** Returns the entry's folder. It takes the place of a damaged one. */
-  async store(identity: string, files: ChartFiles): Promise<string> {
+  /** It takes the place of a damaged entry. */
+  async #store(identity: string, files: ChartFiles): Promise<string> {
     return this.withScratch(async (scratch) => {
       const [draft, name] = [join(scratch, 'entry'), join(scratch, 'name')];
       await writeFiles(draft, files);
@@ -68,7 +78,25 @@ export class ChartCache {
   }
 
   /** Lends an empty folder on the cache's file system. */
-  async withScratch<T>(use: (folder: string) => Promise<T>): Promise<T> {
+  withScratch<T>(use: (folder: string) => Promise<T>): Promise<T> {
+    return this.#onDisk(() => this.#withScratch(use));
+  }
+
+  /** Gives an error of the file system its context. */
+  async #onDisk<T>(action: () => Promise<T>): Promise<T> {
+    try {
+      return await action();
+    } catch (error) {
+      if (!/^E[A-Z]+$/.test(systemCode(error) ?? '')) throw error;
+      throw chartError(
+        `Cannot use the chart cache in ${this.#cacheDir}: ${messageOf(error)}`,
+        'Set FERMATA_CACHE_DIR to a writable folder with free space.',
+        error,
+      );
+    }
+  }
+
+  async #withScratch<T>(use: (folder: string) => Promise<T>): Promise<T> {
     for (const folder of [this.#entries, this.#names, this.#scratch]) {
       await mkdir(folder, { recursive: true, mode: 0o700 });
     }

@@ -31,7 +31,9 @@ export async function writeFiles(folder: string, files: ChartFiles): Promise<voi
   const folders = new Set([...files.keys()].map((path) => dirname(join(folder, path))));
   for (const path of folders) await mkdir(path, { recursive: true });
   const limit = pLimit(OPEN_FILES);
-  const writes = [...files].map(([path, bytes]) => limit(() => writeFile(join(folder, path), bytes)));
+  const writes = [...files].map(([path, bytes]) =>
+    limit(() => writeFile(join(folder, path), bytes, { flag: 'wx' })),
+  );
   await Promise.allSettled(writes);
   await Promise.all(writes);
 }

@@ -2,11 +2,10 @@ import { mkdir, readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 
 import type { Environment } from '../environment.ts';
-import { messageOf, systemCode } from '../errors.ts';
+import { registryFor } from '../fleet/addresses.ts';
 import {
   chartIdentity,
   reposOf,
-  type ChartRef,
   type ContentSource,
   type LocalChart,
   type RemoteChart,
@@ -18,9 +17,8 @@ import type { NamedSecrets } from '../secrets/named-secrets.ts';
 import { assembleChart, type NamedArchive } from './assemble-chart.ts';
 import { ChartCache } from './chart-cache.ts';
 import { chartIn, entryOfArchive, entryOfFolder, withLocation, type PreparedChart } from './chart-entry.ts';
-import { chartError } from './chart-error.ts';
 import { writeFiles, type ChartFiles } from './chart-files.ts';
-import { Logins, registryFor } from './remote/access.ts';
+import { Logins } from './remote/access.ts';
 import { Downloader } from './remote/downloader.ts';
 import { DEFAULT_TIMING, type Timing } from './remote/timing.ts';
 import { SharedWork } from './shared-work.ts';
@@ -63,7 +61,7 @@ export class ChartStore {
   }
 
   /** A cached chart needs no network, secret or content. An abort rejects with the signal's reason. */
-  obtain(chart: ChartRef, request: ChartRequest): Promise<PreparedChart> {
+  obtain(chart: LocalChart | RemoteChart, request: ChartRequest): Promise<PreparedChart> {
     if (chart.type === 'remote') return this.download(chart, request);
     return this.#prepare(chart, request, (signal) => this.#build(chart, { ...request, signal }));
   }
@@ -77,6 +75,11 @@ export class ChartStore {
     });
   }
 
+  /** The version that Helm would pick for a range now. */
+  newest(chart: RemoteChart, request: DownloadRequest): Promise<string> {
+    return this.#downloader.newest(chart, request);
+  }
+
   /**
    * Removes least recently used entries until the cache fits. It spares those that any process used in the
    * last 30 minutes, unless `idle` says that no pass is running.
@@ -86,19 +89,16 @@ export class ChartStore {
   }
 
   #prepare(
-    chart: ChartRef,
+    chart: LocalChart | RemoteChart,
     request: DownloadRequest,
     make: (signal: AbortSignal) => Promise<ChartFiles>,
   ): Promise<PreparedChart> {
     // The number rises when an entry has to hold more, so that older ones are left to be trimmed.
-    const identity = `2 ${chartIdentity(chart)}${isUnverified(chart, request.registries) ? ' unverified' : ''}`;
+    const identity = `2 ${chartIdentity(chart)}${checksOn(chart, request.registries)}`;
     return this.#work
-      .run(digestOf([identity, request.registries]), request.signal, async (signal) => {
-        const cached = await this.#onDisk(() => this.#cache.find(identity));
-        if (cached !== undefined) return chartIn(cached);
-        const files = await make(signal);
-        return chartIn(await this.#onDisk(() => this.#cache.store(identity, files)));
-      })
+      .run(digestOf([identity, request.registries]), request.signal, async (signal) =>
+        chartIn(await this.#cache.obtain(identity, () => make(signal))),
+      )
       .finally(() => this.#logins.teach(request.redactor));
   }
 
@@ -108,7 +108,7 @@ export class ChartStore {
     if ('archive' in content) return entryOfArchive(content.archive, subject);
     const files = await assembleChart(content, subject, {
       download: async (dependency) => readFile((await this.obtain(dependency, request)).path),
-      pack: (dependency) => this.#onDisk(() => this.#pack(dependency)),
+      pack: (dependency) => this.#pack(dependency),
     });
     return entryOfFolder(files, subject);
   }
@@ -123,23 +123,14 @@ export class ChartStore {
       return { fileName, archive: await readFile(join(destination, fileName)) };
     });
   }
-
-  /** Gives an error of the file system its context. */
-  async #onDisk<T>(action: () => Promise<T>): Promise<T> {
-    try {
-      return await action();
-    } catch (error) {
-      if (!/^E[A-Z]+$/.test(systemCode(error) ?? '')) throw error;
-      throw chartError(
-        `Cannot use the chart cache in ${this.#options.cacheDir}: ${messageOf(error)}`,
-        'Set FERMATA_CACHE_DIR to a writable folder with free space.',
-        error,
-      );
-    }
-  }
 }
 
-/** What was taken with no check must not be found in the cache once the check is back on. */
-function isUnverified(chart: ChartRef, registries: readonly Registry[]): boolean {
-  return reposOf(chart).some((repo) => registryFor(repo, registries)?.verifyDigests === false);
+/** What was taken with no check must not be found in the cache once the check is on. */
+function checksOn(chart: LocalChart | RemoteChart, registries: readonly Registry[]): string {
+  const repos = reposOf(chart);
+  const isUnverified = repos.some((repo) => registryFor(repo, registries)?.verifyDigests === false);
+  // An index may point into any registry.
+  const keys =
+    repos.length > 0 ? registries.flatMap(({ url, cosign }) => (cosign ? [[url, cosign.key]] : [])) : [];
+  return `${isUnverified ? ' unverified' : ''}${keys.length > 0 ? ` signed ${digestOf(keys)}` : ''}`;
 }

@@ -5,7 +5,7 @@ import { variable } from '../environment.ts';
 import { FermataError } from '../errors.ts';
 import type { Desired } from '../fleet/desired-set.ts';
 import { loadFleet, type Cluster, type Fleet } from '../fleet/load-fleet.ts';
-import { Refused, reportProblems, type Refusal } from '../fleet/problem.ts';
+import { Problems, Refused, reportProblems, type Refusal } from '../fleet/problem.ts';
 import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
 import { parseSelector, selects } from '../fleet/selector.ts';
 import { suggest } from '../fleet/suggest.ts';
@@ -84,7 +84,7 @@ export async function requireFleet(snapshot: Snapshot): Promise<Fleet> {
   throw new Refused(reportProblems(reading.problems, refusals));
 }
 
-/** Hands each valid cluster to `use`, one at a time so that a large fleet needs little memory. */
+/** Hands each valid cluster to `use`, one at a time so that a large fleet needs little memory. It may find more problems. */
 export async function resolveEach(
   fleet: Fleet,
   clusters: readonly Cluster[],
@@ -94,8 +94,10 @@ export async function resolveEach(
   const refusals: Refusal[] = [];
   for (const cluster of clusters) {
     const resolution = await resolveCluster(fleet, cluster, complete);
-    if (resolution.valid) await use(resolution.desired);
-    else refusals.push({ cluster: cluster.name, problems: resolution.problems });
+    const problems = new Problems();
+    if (resolution.valid) await problems.settle(Promise.resolve(use(resolution.desired)));
+    else problems.list.push(...resolution.problems);
+    if (problems.list.length > 0) refusals.push({ cluster: cluster.name, problems: problems.list });
   }
   return refusals;
 }

@@ -11,14 +11,24 @@ Variables:
   KUBECONFIG, SOPS_*          as usual
   HTTPS_PROXY, NO_PROXY       as for kubectl and helm
   SSL_CERT_FILE, SSL_CERT_DIR as for kubectl and helm
-  FERMATA_HELM, FERMATA_SOPS  the programs to run, if they are not on PATH
+  FERMATA_HELM, FERMATA_SOPS, FERMATA_KUSTOMIZE
+                              the programs to run, if they are not on PATH
+  FERMATA_SSH_KEY, FERMATA_SSH_KNOWN_HOSTS
+                              for git over SSH, in place of the ssh program
   FERMATA_SECRETS_DIR         a folder with one file for each named secret
-  FERMATA_CACHE_DIR           where charts are kept (default: ~/.cache/fermata)
+  FERMATA_CACHE_DIR           where downloads are kept (default: ~/.cache/fermata)
   FERMATA_GITHUB_TOKEN        the login for --repo URL`,
   validate: `
 Examples:
   fermata validate
   fermata validate --ref origin/main --output json`,
+  lock: `
+It adds what is missing and drops what is unused. A name is that of a chart or a release, or an address or its last part.
+
+Examples:
+  fermata lock
+  fermata lock --update
+  fermata lock --update ingress policies`,
   doctor: `
 Examples:
   fermata doctor

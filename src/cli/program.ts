@@ -5,6 +5,7 @@ import { parseDuration } from '../fleet/duration.ts';
 import type { AgentOptions } from './commands/agent.ts';
 import type { ApplyOptions } from './commands/apply.ts';
 import type { InitOptions } from './commands/init.ts';
+import type { LockOptions } from './commands/lock.ts';
 import type { PlanOptions } from './commands/plan.ts';
 import type { PromoteOptions } from './commands/promote.ts';
 import type { ServeOptions } from './commands/serve.ts';
@@ -68,6 +69,15 @@ export function buildProgram(host: Host, run: Run): Command {
     run(o.output, async () => (await import('./commands/validate.ts')).validate(o, host)),
   );
 
+  command('lock', 'pin each version range, git ref and address in fermata.lock')
+    .option('--repo <dir>', 'the profile repository', '.')
+    .option('--path <folder>', "the fleet's folder, if it is not the top of --repo")
+    .option('--update [name...]', 'move these pins, or all, to what is newest')
+    .addOption(outputOption([]))
+    .action((o: LockOptions) =>
+      run(o.output, async () => (await import('./commands/lock.ts')).lock(o, host)),
+    );
+
   onFleet('doctor', 'try the programs, clusters, logins and keys that it needs; writes nothing', TREE).action(
     (o: FleetOptions) => run(o.output, async () => (await import('./commands/doctor.ts')).doctor(o, host)),
   );
@@ -79,7 +89,7 @@ export function buildProgram(host: Host, run: Run): Command {
   onFleet('plan', 'show what would change; writes nothing', TREE, 'markdown')
     .option('--base <ref>', 'what to compare with (default: HEAD)')
     .addOption(new Option('--live', 'compare with the clusters, and run the checks').conflicts('base'))
-    .option('--no-render', 'list the changed releases, without running helm')
+    .option('--no-render', 'list what changes, without running helm or kustomize')
     .option('--exit-code', 'exit with 3 if anything would change')
     .action((o: PlanOptions) =>
       run(o.output, async () => (await import('./commands/plan.ts')).plan(o, host)),

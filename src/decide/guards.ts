@@ -49,9 +49,9 @@ export function judgeRemovals(
     if (removal) removals.set(departure.id, removal);
   }
   const counted = departures.filter(({ id }) => !removals.has(id));
-  const objections = pastLimits(counted, set);
+  const objections = set.decommission ? undefined : pastLimits(counted, set);
   for (const departure of counted)
-    removals.set(departure.id, judgeCounted(departure, objections.get(departure.id), set));
+    removals.set(departure.id, judgeCounted(departure, objections?.get(departure.id), set));
   return removals;
 }
 

@@ -54,7 +54,10 @@ export function chartOf({ json }: HelmRecord): string {
 }
 
 /** The record with its objects, hooks included, as `change` gives them. What does not change keeps its text. */
-export function withObjects(record: HelmRecord, change: (object: KubeObject) => KubeObject): HelmRecord {
+export function withObjects(
+  record: HelmRecord,
+  change: (object: KubeObject) => KubeObject | undefined,
+): HelmRecord {
   const isChanged = (object: KubeObject): boolean => !sameJson(change(object), object);
   const changedHooks = new Set(
     record.hooks.filter(({ object }) => isChanged(object)).map(({ index }) => index),
@@ -64,11 +67,15 @@ export function withObjects(record: HelmRecord, change: (object: KubeObject) => 
 
   // A patch may set a hook's weight, make a hook of an object, or an object of a hook.
   const moving = [
-    ...record.hooks.filter(({ index }) => changedHooks.has(index)).map(({ object }) => change(object)),
-    ...regular.map(change).filter(isHook),
+    ...record.hooks
+      .filter(({ index }) => changedHooks.has(index))
+      .flatMap(({ object }) => change(object) ?? []),
+    ...regular.flatMap((object) => change(object) ?? []).filter(isHook),
   ];
   const documents = [
-    ...editDocuments(record.documents, (object) => (isHook(change(object)) ? undefined : change(object))),
+    ...editDocuments(record.documents, (object) =>
+      isHook(change(object) ?? object) ? undefined : change(object),
+    ),
     ...moving
       .filter((object) => !isHook(object))
       .map((object) => ({ text: emitYaml(object), objects: [object] })),

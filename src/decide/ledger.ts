@@ -57,7 +57,13 @@ const releaseEntry = z.object({
   resumed: z.string().optional(),
 });
 
-const configEntry = z.object({ ...entry, state: configState, path: z.string() });
+const configEntry = z.object({
+  ...entry,
+  state: configState,
+  path: z.string(),
+  /** The keys of objects that it lists and another entry applies, where one of the two is built. */
+  yields: z.array(z.string()).optional(),
+});
 
 export const configObject = z.object({
   /** The id of the config entry that applies it. */

@@ -9,7 +9,7 @@ export type Finding =
 
 /** One line of `fermata doctor`. */
 export type Check = Finding & {
-  readonly type: 'program' | 'variable' | 'cluster' | 'registry' | 'sops' | 'forge';
+  readonly type: 'program' | 'variable' | 'cluster' | 'registry' | 'source' | 'sops' | 'forge';
   readonly subject: string;
   /** Of a cluster that was reached. */
   readonly user?: User | undefined;

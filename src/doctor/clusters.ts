@@ -9,7 +9,7 @@ import { whoAmI } from '../kube/self-review.ts';
 import { readCapabilities } from '../observe/capabilities.ts';
 import { LedgerStore } from '../pass/state/ledger-store.ts';
 import type { Renderer } from '../preview/renderer.ts';
-import { Side } from '../preview/side.ts';
+import { orNone, Side } from '../preview/side.ts';
 import { failed, failedOr, ok, skipped, type Check, type Finding } from './check.ts';
 import { describeRights, isAdmin, missingRights } from './rights.ts';
 
@@ -65,11 +65,11 @@ async function objectsOf(
   kube: KubeClient,
   renderer: Renderer,
 ): Promise<{ keys: string[]; unrendered: string[] }> {
-  const [side, capabilities] = [new Side(desired), await readCapabilities(kube)];
+  const [side, capabilities] = [new Side(desired, renderer.means), await readCapabilities(kube)];
   const target = { capabilities, digest: digestOf(capabilities ?? null) };
   const unrendered: string[] = [];
   const objects = await Promise.all([
-    ...desired.set.configs.map((config) => side.objectsOf(config)),
+    ...desired.set.configs.map((config) => side.objectsOf(config).catch(orNone)),
     ...desired.set.releases.map(async (release) =>
       renderer.render(await side.inputsOf(release), target).catch(() => {
         unrendered.push(release.id);

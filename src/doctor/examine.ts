@@ -8,18 +8,26 @@ import satisfies from 'semver/functions/satisfies.js';
 import manifest from '../../package.json' with { type: 'json' };
 import { sortedBy } from '../collections.ts';
 import type { Environment } from '../environment.ts';
-import { chartIdentity, type Desired, type EncryptedFile, type RemoteChart } from '../fleet/desired-set.ts';
+import {
+  chartIdentity,
+  sourcesOf,
+  type Desired,
+  type EncryptedFile,
+  type RemoteChart,
+} from '../fleet/desired-set.ts';
 import type { Registry } from '../fleet/documents.ts';
 import { Connector } from '../kube/connect.ts';
 import type { PluginConsole } from '../kube/exec-plugins.ts';
 import { createToolbox, type Toolbox } from '../pass/toolbox.ts';
 import { Renderer } from '../preview/renderer.ts';
+import { Side } from '../preview/side.ts';
 import { folderSecrets } from '../secrets/folder-secrets.ts';
 import { failed, failedOr, ok, type Check } from './check.ts';
 import { checkCluster } from './clusters.ts';
 import { checkForge } from './forge.ts';
 import { checkRegistries, remoteChartsOf } from './registries.ts';
 import { checkSops, encryptedFilesOf } from './sops.ts';
+import { checkKustomize, checkSources, distinctChecks } from './sources.ts';
 import { checkVariables } from './variables.ts';
 
 export interface Examination {
@@ -33,7 +41,15 @@ export interface Examination {
 }
 
 const CLUSTERS_AT_ONCE = 16;
-const ORDER: readonly Check['type'][] = ['program', 'variable', 'cluster', 'registry', 'sops', 'forge'];
+const ORDER: readonly Check['type'][] = [
+  'program',
+  'variable',
+  'cluster',
+  'registry',
+  'source',
+  'sops',
+  'forge',
+];
 
 /** Tries all that a pass would need from outside. The cache is a new one, since a cached chart needs no login. */
 export async function examine(examination: Examination): Promise<Check[]> {
@@ -53,12 +69,15 @@ async function runChecks(
   const renderer = new Renderer({ tools, registries, signal });
   const connector = new Connector(env, tools.secrets, console);
   const [charts, files] = [new Map<string, RemoteChart>(), new Map<string, EncryptedFile>()];
+  const [ofSources, reached]: [Check[], Desired[]] = [[], []];
   const ofClusters = await pLimit(CLUSTERS_AT_ONCE).map(clusters, async (desired) => {
     signal.throwIfAborted();
     const check = await checkCluster(desired, connector, renderer);
     if (check.status === 'skipped') return check;
     for (const chart of await remoteChartsOf(desired)) charts.set(chartIdentity(chart), chart);
-    for (const file of await encryptedFilesOf(desired)) files.set(file.path, file);
+    ofSources.push(...(await checkSources(desired, renderer.means)));
+    for (const file of await encryptedFilesOf(new Side(desired, renderer.means))) files.set(file.path, file);
+    reached.push(desired);
     return check;
   });
 
@@ -66,6 +85,7 @@ async function runChecks(
   const isAllPulled = ofClusters.length > 0 && ofClusters.every(({ status }) => status === 'skipped');
   const others = await Promise.all([
     checkPrograms(tools),
+    checkKustomize(reached, tools.kustomize, signal),
     checkSops(
       sortedBy(files.values(), ({ path }) => path),
       tools.sops,
@@ -73,11 +93,21 @@ async function runChecks(
     ),
     isAllPulled
       ? []
-      : checkRegistries(sortedBy(charts.values(), chartIdentity), tools, { registries, redactor, signal }),
+      : checkRegistries(
+          sortedBy(charts.values(), chartIdentity),
+          tools,
+          { registries, redactor, signal },
+          reached.flatMap(({ set }) => sourcesOf(set)),
+        ),
     checkForge(env, origin, signal),
   ]);
   signal.throwIfAborted();
-  return [...checkVariables(env), ...ofClusters, ...others.flat()]
+  return [
+    ...checkVariables(env),
+    ...ofClusters,
+    ...distinctChecks(sortedBy(ofSources, ({ subject }) => subject)),
+    ...others.flat(),
+  ]
     .sort((left, right) => ORDER.indexOf(left.type) - ORDER.indexOf(right.type))
     .map((check) => ({ ...check, message: redactor.redactQuoted(check.message) }));
 }

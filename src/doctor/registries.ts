@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
 
 import type { DownloadRequest } from '../charts/chart-store.ts';
-import { registryFor } from '../charts/remote/access.ts';
 import { parseLogin } from '../charts/remote/login.ts';
 import { ociAddress } from '../charts/remote/pull-oci.ts';
 import { count, groupBy } from '../collections.ts';
+import { registryFor } from '../fleet/addresses.ts';
 import type { ChartContent, Desired, RemoteChart } from '../fleet/desired-set.ts';
 import type { Registry } from '../fleet/documents.ts';
 import type { Toolbox } from '../pass/toolbox.ts';
@@ -18,7 +18,11 @@ export async function remoteChartsOf({ set, content }: Desired): Promise<RemoteC
   const within = (chart: ChartContent): RemoteChart[] =>
     'archive' in chart ? [] : [...chart.remote, ...chart.local.flatMap(within)];
   const charts = set.releases.map(async ({ chart }) =>
-    chart.type === 'remote' ? [chart] : chart.repos.length > 0 ? within(await content.chart(chart)) : [],
+    chart.type === 'remote'
+      ? [chart]
+      : chart.type === 'local' && chart.repos.length > 0
+        ? within(await content.chart(chart))
+        : [],
   );
   return (await Promise.all(charts)).flat();
 }
@@ -28,6 +32,7 @@ export async function checkRegistries(
   charts: readonly RemoteChart[],
   { charts: store, secrets }: Toolbox,
   request: DownloadRequest,
+  sources: readonly string[],
 ): Promise<Check[]> {
   const { registries } = request;
   const entryOf = (chart: RemoteChart): Registry | undefined =>
@@ -52,7 +57,10 @@ export async function checkRegistries(
     return skipped('no chart that was checked comes from it');
   };
 
-  const used = new Set(charts.map(entryOf));
+  const used = new Set([
+    ...charts.map(entryOf),
+    ...sources.map((address) => registryFor(address, registries)),
+  ]);
   const checks = [
     ...[...groupBy(charts, ({ repo }) => repo)].map(async ([subject, wanted]) =>
       (await ofRepo(wanted)).map((found): Check => ({ type: 'registry', subject, ...found })),

@@ -1,13 +1,18 @@
 import { count } from '../collections.ts';
-import type { Desired, EncryptedFile } from '../fleet/desired-set.ts';
+import { mayBeEncrypted, type EncryptedFile } from '../fleet/desired-set.ts';
+import type { SealedFile } from '../fleet/recipe.ts';
+import { orNone, type Side } from '../preview/side.ts';
 import type { Sops } from '../secrets/sops.ts';
 import { failedOr, ok, skipped, type Check } from './check.ts';
 
-export async function encryptedFilesOf({ set, content }: Desired): Promise<EncryptedFile[]> {
+export async function encryptedFilesOf(side: Side): Promise<(EncryptedFile | SealedFile)[]> {
+  const { set, content } = side.desired;
   const files = await Promise.all([
     ...set.configs
-      .filter(({ encrypted }) => encrypted)
-      .map(async (config) => (await content.config(config)).encrypted),
+      .filter(mayBeEncrypted)
+      .map((config) =>
+        side.contentOf(config).then(({ encrypted, sealed = [] }) => [...encrypted, ...sealed], orNone),
+      ),
     ...set.releases
       .filter(({ encrypted }) => encrypted)
       .map(async (release) =>
@@ -21,7 +26,7 @@ export async function encryptedFilesOf({ set, content }: Desired): Promise<Encry
 
 /** The program, and if it runs, whether a key is at hand for each file. */
 export async function checkSops(
-  files: readonly EncryptedFile[],
+  files: readonly (EncryptedFile | SealedFile)[],
   sops: Sops,
   signal: AbortSignal,
 ): Promise<Check[]> {
@@ -33,7 +38,10 @@ export async function checkSops(
   if (program.status !== 'ok') return [program];
 
   const tried = files.map((file) =>
-    sops.decrypt(file, signal).then(
+    ('use' in file && file.use !== 'manifests'
+      ? sops.decryptData(file, signal)
+      : sops.decrypt(file, signal)
+    ).then(
       () => [],
       (error: unknown): Check[] => [
         { type: 'sops', subject: file.path, ...failedOr('Run sops --decrypt on it to see why.')(error) },

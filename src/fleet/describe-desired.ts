@@ -1,11 +1,16 @@
 import { isObject, type Json, type JsonObject } from '../json.ts';
 import { REDACTED } from '../redactor.ts';
-import type { Desired, DesiredConfig, DesiredRelease } from './desired-set.ts';
-import { kindOf, withMetadata, type KubeObject } from './objects.ts';
+import type { ContentSource, Desired, DesiredConfig, DesiredRelease } from './desired-set.ts';
+import { asResolved, type KnownObjects } from './known-objects.ts';
+import { keyOf, kindOf, withMetadata, type KubeObject } from './objects.ts';
 import { mergeValues } from './values.ts';
 
 /** A desired set with its content, for people and scripts. Encrypted files and `valuesFrom` stay references. */
-export async function describeDesired({ set, content }: Desired): Promise<JsonObject> {
+export async function describeDesired(
+  { set: resolved, content }: Desired,
+  built?: { known(): Promise<KnownObjects>; contentOf: ContentSource['config'] },
+): Promise<JsonObject> {
+  const { set, overlaps } = (await built?.known()) ?? asResolved(resolved);
   const describeRelease = async (release: DesiredRelease): Promise<JsonObject> => {
     const { id, namespace, name, profile, chart, needs, valuesFrom, policy } = release;
     const { files, values, patches } = await content.release(release);
@@ -28,24 +33,26 @@ export async function describeDesired({ set, content }: Desired): Promise<JsonOb
   };
   const describeConfig = async (config: DesiredConfig): Promise<JsonObject> => {
     const { id, path, namespace, profile, needs, policy } = config;
-    const { objects, encrypted } = await content.config(config);
+    const { objects, encrypted, sealed = [] } = await (built?.contentOf(config) ?? content.config(config));
+    const yields = overlaps.get(id)?.yields ?? [];
     return {
       id,
       path,
       namespace,
       profile,
       needs,
-      objects: objects.map(withoutSecretValues),
-      encryptedFiles: encrypted.map((file) => file.path),
+      ...(config.built && { sources: config.built.remotes }),
+      objects: objects.filter((object) => !yields.includes(keyOf(object))).map(withoutSecretValues),
+      encryptedFiles: [...encrypted, ...sealed].map((file) => file.path),
       ...policy,
     };
   };
-  const { fleet, cluster, engine, connection, suspend, digest } = set;
+  const { fleet, cluster, engine, connection, suspend, decommission, digest } = set;
   const [config, releases] = await Promise.all([
     Promise.all(set.configs.map(describeConfig)),
     Promise.all(set.releases.map(describeRelease)),
   ]);
-  return { fleet, cluster, engine, connection, suspend, digest, config, releases };
+  return { fleet, cluster, engine, connection, suspend, decommission, digest, config, releases };
 }
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

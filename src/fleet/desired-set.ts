@@ -11,17 +11,32 @@ import {
   valuesFrom,
   type Patch,
 } from './documents.ts';
+import { gitPin } from './lock-file.ts';
 import type { KubeObject } from './objects.ts';
+import { addressOf, remote, type Recipe, type SealedFile } from './recipe.ts';
 import type { Scope } from './substitution.ts';
 
 // A desired set is an index: it is small, and names bulky content by digest. A pass loads the content of
 // only what changed, whether it reads git or a hub.
 
-const remoteChart = z.object({
+export const remoteChart = z.object({
   type: z.literal('remote'),
   repo: z.string(),
   name: z.string(),
   version: z.string(),
+  digest: z.string().optional(),
+});
+
+const gitChart = z.object({
+  type: z.literal('git'),
+  pin: gitPin,
+  path: z.string(),
+  /** Until it is fetched, the last part of its path. */
+  name: z.string(),
+  /** Its ref and commit. */
+  version: z.string(),
+  /** Of its files, once it is fetched. */
+  digest: z.string().optional(),
 });
 
 const localChart = z.object({
@@ -50,7 +65,9 @@ const desiredRelease = z.object({
   ...item,
   namespace: z.string(),
   name: z.string(),
-  chart: z.discriminatedUnion('type', [remoteChart, localChart]),
+  chart: z.discriminatedUnion('type', [remoteChart, localChart, gitChart]),
+  /** Those of `merge`, `selector` and `optional` that its patches use. Absent if there are none. */
+  patchFields: z.array(z.string()).optional(),
   valuesFrom: z.array(valuesFrom),
   /** The config entries among `needs` whose change suspends the release. */
   config: z.array(z.string()),
@@ -59,8 +76,13 @@ const desiredRelease = z.object({
 
 const desiredConfig = z.object({
   ...item,
+  /** For another source, its address. */
   path: z.string(),
   namespace: z.string().optional(),
+  /** Present if its content is a recipe: with what that fetches. */
+  built: z.object({ remotes: z.array(remote) }).optional(),
+  /** Its profile's, if that is not 0 and the set has a built entry, whose overlaps only a pass can settle. */
+  priority: z.int().optional(),
   policy: z.object(policy),
 });
 
@@ -71,7 +93,9 @@ export const desiredSetSchema = z.object({
   engine,
   connection,
   suspend: z.boolean(),
-  /** Of the cluster's name, labels and variables. Present if anything is encrypted. */
+  /** Absent unless it is true. */
+  decommission: z.boolean().optional(),
+  /** Of the cluster's name, labels and variables. Present if anything may be encrypted. */
   scope: z.string().optional(),
   releases: z.array(desiredRelease),
   configs: z.array(desiredConfig),
@@ -95,7 +119,8 @@ export type DesiredConfig = z.output<typeof desiredConfig>;
 export type DesiredItem = DesiredRelease | DesiredConfig;
 export type RemoteChart = z.output<typeof remoteChart>;
 export type LocalChart = z.output<typeof localChart>;
-export type ChartRef = RemoteChart | LocalChart;
+export type GitChart = z.output<typeof gitChart>;
+export type ChartRef = RemoteChart | LocalChart | GitChart;
 export type Policy = DesiredConfig['policy'];
 
 export interface EncryptedFile {
@@ -118,6 +143,8 @@ export interface EncryptedManifests extends EncryptedFile {
 export interface ConfigContent {
   readonly objects: readonly KubeObject[];
   readonly encrypted: readonly EncryptedManifests[];
+  /** Of a built entry: the files whose ciphertext is in its objects. */
+  readonly sealed?: readonly SealedFile[] | undefined;
 }
 
 /** A chart of the repository: a folder with what its dependencies need, or an archive. */
@@ -132,6 +159,8 @@ export type ChartContent =
 export interface ContentSource {
   release(release: DesiredRelease): Promise<ReleaseContent>;
   config(config: DesiredConfig): Promise<ConfigContent>;
+  /** For a built entry, in place of `config`. */
+  recipe(config: DesiredConfig): Promise<Recipe>;
   chart(chart: LocalChart): Promise<ChartContent>;
   scope(): Promise<Scope>;
 }
@@ -164,19 +193,34 @@ export function chartLabel({ name, version }: ChartRef): string {
   return `${name} ${version}`.trim();
 }
 
-/** Where a chart, or its dependencies, are downloaded from. */
+/** Where a chart, or its dependencies, are downloaded from. Of one in git, that is not known until it is fetched. */
 export function reposOf(chart: ChartRef): readonly string[] {
-  return chart.type === 'remote' ? [chart.repo] : chart.repos;
+  return chart.type === 'remote' ? [chart.repo] : chart.type === 'local' ? chart.repos : [];
 }
 
-/** What makes a chart the same chart. A local one may move to another folder. */
+/** The git repositories and files that a set names elsewhere. */
+export function sourcesOf({ releases, configs }: DesiredSet): string[] {
+  return [
+    ...releases.flatMap(({ chart }) => (chart.type === 'git' ? chart.pin.git : [])),
+    ...configs.flatMap(({ built }) => built?.remotes.map(addressOf) ?? []),
+  ];
+}
+
+/** What makes a chart the same chart. A local one may move to another folder, and one in git to another commit. */
 export function chartIdentity(chart: ChartRef): string {
-  return chart.type === 'local' ? chart.digest : `${chart.repo}/${chart.name}@${chart.version}`;
+  if (chart.type === 'local') return chart.digest;
+  if (chart.type === 'git') return chart.digest ?? `${chart.pin.git}//${chart.path}@${chart.pin.commit}`;
+  return `${chart.repo}/${chart.name}@${chart.version}${chart.digest ? `@${chart.digest}` : ''}`;
+}
+
+/** What has yet to be fetched may be encrypted too, and may use any variable. */
+export function mayBeEncrypted(item: DesiredItem): boolean {
+  return item.encrypted || (!isRelease(item) && Boolean(item.built?.remotes.length));
 }
 
 /** Changes when anything in git changes that could change the item's objects. It ignores profile and policy. */
 export function definitionOf(item: DesiredItem, set: DesiredSet): string {
-  const scope = item.encrypted ? set.scope : undefined;
+  const scope = mayBeEncrypted(item) ? set.scope : undefined;
   return digestOf([
     item.content,
     scope,
@@ -188,7 +232,7 @@ export function definitionOf(item: DesiredItem, set: DesiredSet): string {
  * What stages compare: a digest of all that a set would run, and how. It leaves out what waits for no stage, such as
  * `suspend`, and which profile a thing comes from.
  */
-export function contentsOf({ engine, scope, releases, configs }: DesiredSet): string {
+export function contentsOf({ engine, scope, releases, configs, decommission }: DesiredSet): string {
   return digestOf([
     engine,
     scope,
@@ -198,5 +242,6 @@ export function contentsOf({ engine, scope, releases, configs }: DesiredSet): st
       { ...policy, suspend: undefined },
     ]),
     configs.map(({ profile, ...config }) => config),
+    ...(decommission ? ['decommission'] : []),
   ]);
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 
+import { parseSshAddress } from './addresses.ts';
 import * as field from './fields.ts';
 import { parseTargetPath } from './values.ts';
 
@@ -68,17 +69,32 @@ export const releasePolicy = {
     .describe(`How often inputs that have failed are tried again. The default is ${DEFAULT_RETRIES}.`),
 };
 
+const inGit = {
+  git: field.gitAddress.optional().describe('Another git repository, over HTTPS or SSH.'),
+  ref: field.gitRef.optional().describe('Its branch, tag or commit. By default, its default branch.'),
+};
+const IN_GIT = ['git', 'git,path', 'git,ref', 'git,path,ref'];
+
 const chart = z
   .strictObject({
-    path: field.text.optional().describe('A chart folder or archive in this repository.'),
+    path: field.text.optional().describe('A chart folder or archive, in this repository or in git.'),
+    ...inGit,
     repo: field.registryUrl.optional().describe('An https:// chart repository or an oci:// registry.'),
     name: field.chartName.optional(),
-    version: field.exactVersion.optional().describe('An exact version.'),
+    version: field.versionOrRange.optional().describe('An exact version, or a range that fermata lock pins.'),
+    digest: field.digest
+      .optional()
+      .describe('Of its manifest in a registry, or of its archive in a repository.'),
   })
   .refine(
-    (fields) => ['path', 'name,repo,version'].includes(present(fields)),
-    'is incomplete or mixed. Give either path, or all of repo, name and version.',
-  );
+    (fields) =>
+      ['path', 'name,repo,version', 'digest,name,repo,version', ...IN_GIT].includes(present(fields)),
+    'is incomplete or mixed. Give either path, or all of repo, name and version, or git with ref and path.',
+  )
+  .refine(({ digest, version = '0' }) => digest === undefined || field.EXACT_VERSION.test(version), {
+    path: ['digest'],
+    error: 'is that of one version, not of a range. Write the exact version.',
+  });
 
 export const valuesFrom = z.strictObject({
   kind: z.enum(['ConfigMap', 'Secret']),
@@ -92,24 +108,31 @@ export const valuesFrom = z.strictObject({
   optional: flag(false, 'Go on without it if the object or key does not exist.'),
 });
 
-export const patch = z.strictObject({
-  target: field.objectRef,
-  patch: z
-    .array(
-      z
-        .strictObject({
-          op: z.enum(['add', 'remove', 'replace', 'move', 'copy', 'test']),
-          path: field.pointer,
-          from: field.pointer.optional(),
-          value: field.anyValue.optional(),
-        })
-        .refine(({ op, from, value }) => {
-          const wanted = op === 'remove' ? '' : op === 'move' || op === 'copy' ? 'from' : 'value';
-          return present({ from, value }) === wanted;
-        }, 'does not fit its op. Give add, replace and test a value, move and copy a from, and remove neither.'),
-    )
-    .min(1),
-});
+export const patch = z
+  .strictObject({
+    target: field.objectRef,
+    selector: field.selector.optional().describe('Only the targets with these labels.'),
+    optional: z.boolean().optional().describe('With true, it is no error if it matches nothing.'),
+    merge: field.valueMap.optional().describe('A strategic merge patch, as in Kustomize.'),
+    patch: z
+      .array(
+        z
+          .strictObject({
+            op: z.enum(['add', 'remove', 'replace', 'move', 'copy', 'test']),
+            path: field.pointer,
+            from: field.pointer.optional(),
+            value: field.anyValue.optional(),
+          })
+          .refine(({ op, from, value }) => {
+            const wanted = op === 'remove' ? '' : op === 'move' || op === 'copy' ? 'from' : 'value';
+            return present({ from, value }) === wanted;
+          }, 'does not fit its op. Give add, replace and test a value, move and copy a from, and remove neither.'),
+      )
+      .min(1)
+      .optional()
+      .describe('A JSON Patch.'),
+  })
+  .refine(({ patch, merge }) => !patch !== !merge, 'must say what to change. Give either patch or merge.');
 
 export const releaseSpec = z.strictObject({
   name: field.releaseName,
@@ -124,25 +147,35 @@ export const releaseSpec = z.strictObject({
   ),
   valuesFrom: list(valuesFrom, "ConfigMaps and Secrets in the release's namespace, merged after the files."),
   values: field.valueMap.default({}).describe('Values, merged last.'),
-  patches: list(patch, 'JSON Patches, applied to the rendered objects.'),
+  patches: list(patch, 'Applied in order to the rendered objects.'),
   dependsOn: list(field.nearbyRelease, 'Releases that come first.'),
   ...releasePolicy,
 });
 
-export const configEntry = z.strictObject({
-  path: field.text.describe('A file or folder of manifests.'),
-  namespace: field.namespaceName.optional().describe('For objects that name none.'),
-  after: list(
-    field.releaseId,
-    "Releases that this entry needs. It then holds none of its profile's releases.",
-  ),
-  ...policy,
-});
+export const configEntry = z
+  .strictObject({
+    path: field.text
+      .optional()
+      .describe('A file or folder of manifests, or a folder with a kustomization.yaml.'),
+    ...inGit,
+    url: field.downloadAddress.optional().describe('The address of a file of manifests.'),
+    patches: z.array(patch).optional().describe('Applied in order to its objects.'),
+    namespace: field.namespaceName.optional().describe('For objects that name none.'),
+    after: list(
+      field.releaseId,
+      "Releases that this entry needs. It then holds none of its profile's releases.",
+    ),
+    ...policy,
+  })
+  .refine(
+    ({ path, git, ref, url }) => ['path', 'url', ...IN_GIT].includes(present({ path, git, ref, url })),
+    'is incomplete or mixed. Give either path, or git with ref and path, or url.',
+  );
 export const configSpec = z.union([field.text, configEntry]);
 
 export const registry = z
   .strictObject({
-    url: field.registryUrl.describe('Applies to charts at this address or under it.'),
+    url: field.anyAddress.describe('Applies to charts and sources at this address or under it.'),
     secret: field.secretName.optional().describe('A named secret with the login, and any private CA.'),
     ecr: flag(false, "Log in to Amazon ECR with the process's AWS credentials."),
     plainHttp: flag(false, 'Allow HTTP without TLS.'),
@@ -153,8 +186,16 @@ export const registry = z
       .describe(
         "With false, a chart is taken even if its digest differs from the one in the repository's index.",
       ),
+    cosign: z
+      .strictObject({ key: field.text.describe('The path of a public key in this repository.') })
+      .optional()
+      .describe('Take only charts that cosign signed with this key.'),
   })
-  .refine(({ secret, ecr }) => !(secret && ecr), 'has two logins. Keep either secret or ecr.');
+  .refine(({ secret, ecr }) => !(secret && ecr), 'has two logins. Keep either secret or ecr.')
+  .refine(({ url, cosign }) => !cosign || url.startsWith('oci:'), {
+    path: ['cosign'],
+    error: 'works only in an OCI registry. Remove it, or write the url as oci://HOST/PATH.',
+  });
 
 export const connection = z
   .strictObject({
@@ -200,9 +241,9 @@ export const engine = z.enum(['helm', 'flux']);
 export const flux = z.strictObject({
   gitUrl: z
     .string()
-    .regex(
-      /^https?:\/\/[^\s/@]+\/\S+$/,
-      'is not an HTTP(S) URL. Write it without a login, and name that in gitSecret.',
+    .refine(
+      (url) => /^https?:\/\/[^\s/@]+\/\S+$/.test(url) || parseSshAddress(url),
+      'is not an HTTP(S) or SSH address. Write it without a login, and name that in gitSecret.',
     )
     .optional()
     .describe('Where clusters fetch this repository. By default, where Fermata reads it.'),
@@ -263,7 +304,7 @@ export const fleetDocument = z.strictObject({
         z.strictObject({ clusterSelector: field.selector, values: field.valueMap }),
         "Variables for the matching clusters, merged in order. A Cluster's own vars win.",
       ),
-      registries: list(registry, 'Logins and transport for chart repositories.'),
+      registries: list(registry, 'Logins and transport for charts and other sources.'),
       flux: flux.optional().describe('How clusters with engine: flux fetch local charts.'),
       rollout: rollout.optional().describe('Takes a commit to the clusters in stages.'),
       maxUninstalls: limit(3, 'Uninstalls allowed per cluster and pass.'),
@@ -293,6 +334,7 @@ export const clusterDocument = z.strictObject({
       connection: connection.optional().describe("By default, the kubeconfig context of the cluster's name."),
       vars: field.valueMap.default({}).describe('Variables for ${cluster.vars.…}.'),
       suspend: flag(false, 'Freeze the cluster: nothing is written.'),
+      decommission: flag(false, 'Remove all that the fleet has there, past the limits on removals.'),
       previousName: field.plainName.optional().describe('The name that this cluster had before a rename.'),
     })
     .prefault({}),
@@ -326,6 +368,7 @@ export type StageSpec = z.output<typeof stage>;
 export type ReleaseSpec = z.output<typeof releaseSpec>;
 export type ConfigEntry = z.output<typeof configEntry>;
 export type Connection = z.output<typeof connection>;
+/** Once the fleet is loaded, `cosign.key` is the key itself. */
 export type Registry = z.output<typeof registry>;
 export type Patch = z.output<typeof patch>;
 export type ValuesFrom = z.output<typeof valuesFrom>;

@@ -1,9 +1,11 @@
 import * as z from 'zod';
 
 import { isObject, type Json, type JsonObject } from '../json.ts';
+import { isDownloadAddress, isGitAddress, parseSshAddress } from './addresses.ts';
 import { parseDuration } from './duration.ts';
 import { parseObjectRef } from './object-ref.ts';
 import { LABEL_KEY, LABEL_VALUE } from './selector.ts';
+import { parseRange } from './version-range.ts';
 
 // The field types that documents share. A message reads "what is wrong. How to fix it."
 
@@ -79,20 +81,50 @@ export const pointer = z
 export const EXACT_VERSION = /^v?\d+(\.\d+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/;
 export const exactVersion = z
   .string()
-  .regex(
-    EXACT_VERSION,
-    'is not an exact version. Write one such as 4.11.0, so that a commit decides the result.',
+  .regex(EXACT_VERSION, 'is not an exact version. Write one such as 4.11.0.');
+export const versionOrRange = z
+  .string()
+  .refine(
+    (version) => EXACT_VERSION.test(version) || parseRange(version),
+    'is not a version or a range. Write one such as 4.11.0, ^4.11.0 or ">=4.11 <5".',
   );
+export const digest = z
+  .string()
+  .regex(/^sha256:[0-9a-f]{64}$/, 'is not a digest. Write sha256: and 64 hexadecimal digits.');
 
 export const chartName = z
   .string()
   .regex(/^\w[-\w.]*(\/\w[-\w.]*)*$/, 'is not a chart name. Use letters, digits, "-", "_" and ".".');
 
+const isRegistryUrl = (url: string): boolean =>
+  /^(https?|oci):\/\/[^\s/?#@]+(\/[^\s?#]*)?$/.test(url) && URL.canParse(url);
 export const registryUrl = z
   .string()
   .refine(
-    (url) => /^(https?|oci):\/\/[^\s/?#@]+(\/[^\s?#]*)?$/.test(url) && URL.canParse(url),
+    isRegistryUrl,
     'is not the address of a chart repository. Write https://HOST/PATH or oci://HOST/PATH, with any login under registries.',
+  );
+
+export const anyAddress = z
+  .string()
+  .refine(
+    (url) => isRegistryUrl(url) || parseSshAddress(url),
+    'is not an address. Write https://HOST/PATH, oci://HOST/PATH or ssh://HOST/PATH, with no login in it.',
+  );
+export const gitAddress = z
+  .string()
+  .refine(
+    isGitAddress,
+    'is not the address of a git repository. Write https://HOST/PATH, ssh://USER@HOST/PATH or USER@HOST:PATH, with any login under registries.',
+  );
+export const gitRef = z
+  .string()
+  .regex(/^[^\s~^:?*[\\]+$/, 'is not a git ref. Name a branch, a tag or a whole commit hash.');
+export const downloadAddress = z
+  .string()
+  .refine(
+    isDownloadAddress,
+    'is not the address of a file. Write https://HOST/PATH, with any login under registries.',
   );
 
 const labelKey = z

@@ -18,6 +18,10 @@ export const LIMITS = {
   archiveBytes: 32 * MIB,
   /** Helm's own bound on a chart. */
   unpackedBytes: 100 * MIB,
+  /** What a git server sends for one commit of a source. */
+  packBytes: 100 * MIB,
+  /** Remote bases of one config entry, at any depth. */
+  remoteBases: 100,
   indexBytes: 256 * MIB,
 } as const;
 

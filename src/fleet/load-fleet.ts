@@ -5,6 +5,8 @@ import { decode, placeOf, problemsBeforeSubstitution, type Source } from './deco
 import { clusterDocument, configSpec, fleetDocument, profileDocumentOf, releaseSpec } from './documents.ts';
 import type { Connection, FleetDocument } from './documents.ts';
 import type { FileTree } from './file-tree.ts';
+import { loadRegistry } from './load-registry.ts';
+import { LOCK_FILE, lockedPins, readLockFile, type Pin, type Pins } from './lock-file.ts';
 import { describePlace, distinctProblems, Problems, refuse, type Place, type Problem } from './problem.ts';
 import { RepoFiles, type Found } from './repo-files.ts';
 import { isBlank, isYamlName, Sources } from './resolve/sources.ts';
@@ -57,7 +59,8 @@ const NO_VARS: MapNode = { kind: 'map', line: 0, entries: [] };
 const anyDocument = z.object({ kind: z.enum(['Fleet', 'Cluster', 'Profile']) });
 const profileDocument = profileDocumentOf(z.unknown(), z.unknown());
 
-export async function loadFleet(tree: FileTree): Promise<FleetReading> {
+/** `pins` stand in for those of the lock file. */
+export async function loadFleet(tree: FileTree, pins?: Pins): Promise<FleetReading> {
   const repo = new RepoFiles(tree);
   const problems = new Problems();
   const files = await readDocuments(repo, problems);
@@ -71,7 +74,7 @@ export async function loadFleet(tree: FileTree): Promise<FleetReading> {
   const profiles = unique(readAll('Profile', readProfile), 'Profile', problems);
   refuseSharedConnections(clusters, problems);
 
-  const sources = new Sources(repo);
+  const sources = new Sources(repo, pins ?? lockedPins((await problems.settle(readPins(repo))) ?? []));
   for (const source of byKind.get('Profile') ?? []) {
     const [releases, config] = [partsOf(source, 'releases'), partsOf(source, 'config')];
     problems.list.push(...releases.flatMap((part) => problemsBeforeSubstitution(releaseSpec, part)));
@@ -79,7 +82,15 @@ export async function loadFleet(tree: FileTree): Promise<FleetReading> {
     await problems.settle(checkStaticFiles(releases, config, sources));
   }
 
-  const spec = root?.document.spec ?? fleetDocument.shape.spec.parse({});
+  const placeInRoot = (...path: readonly PropertyKey[]): Place =>
+    root ? placeOf({ file: ROOT_FILE, node: root.node, path: [] }, ...path) : { file: ROOT_FILE };
+  const written = root?.document.spec ?? fleetDocument.shape.spec.parse({});
+  const registries = await problems.settleAll(
+    written.registries.map((entry, index) =>
+      loadRegistry(entry, repo, placeInRoot('spec', 'registries', index, 'cosign', 'key')),
+    ),
+  );
+  const spec = { ...written, registries };
   const scopeOf = ({ name, labels, source }: Cluster): Scope => {
     const layers = spec.vars.flatMap(({ clusterSelector }, index) =>
       selects(clusterSelector, labels) ? [childOf(root?.node, 'spec', 'vars', index, 'values')] : [],
@@ -95,8 +106,7 @@ export async function loadFleet(tree: FileTree): Promise<FleetReading> {
     files,
     sources,
     scopeOf,
-    placeOf: (...path: readonly PropertyKey[]): Place =>
-      root ? placeOf({ file: ROOT_FILE, node: root.node, path: [] }, ...path) : { file: ROOT_FILE },
+    placeOf: placeInRoot,
   };
   if (problems.list.length === 0) return { valid: true, fleet };
   return {
@@ -111,6 +121,11 @@ export async function loadBase(tree: FileTree): Promise<Fleet | 'none' | 'invali
   if (!(await tree.list('')).some(({ name }) => name === ROOT_FILE)) return 'none';
   const reading = await loadFleet(tree);
   return reading.valid ? reading.fleet : 'invalid';
+}
+
+export async function readPins(repo: RepoFiles): Promise<Pin[]> {
+  const file = await repo.find(LOCK_FILE, { file: LOCK_FILE });
+  return file?.type === 'file' ? readLockFile(await repo.read(file)) : [];
 }
 
 async function readDocuments(

@@ -78,6 +78,7 @@ function placed(object: KubeObject, fallback: string | undefined, place: Place):
 }
 
 export function refuseKustomization(place: Place): never {
-  const fix = 'Commit the output of kustomize build, or name the plain manifests.';
-  return refuse(place, 'is a kustomization, which Fermata does not run', fix);
+  const fix =
+    "Name the folder that it is in as the config entry's path, or list that folder in a kustomization.yaml.";
+  return refuse(place, 'is a kustomization among plain manifests', fix);
 }

@@ -48,7 +48,7 @@ export class RepoFiles {
         refuse(place, `${clean} is a symlink to nothing`, 'Mend or remove the link.');
       }
       if (entry.type === 'submodule') {
-        refuse(place, `${here} is a git submodule`, 'Commit its files, or take the chart from a registry.');
+        refuse(place, `${here} is a git submodule`, 'Commit its files, or name its repository under git.');
       }
       if (entry.type === 'symlink') {
         if (++hops > LIMITS.symlinkHops)
@@ -64,13 +64,13 @@ export class RepoFiles {
     return { type, path: clean, real: real.join('/') };
   }
 
-  async require(path: string, place: Place): Promise<Found> {
+  async require(path: string, place: Place, relativeTo = 'fermata.yaml'): Promise<Found> {
     const found = await this.find(path, place);
     if (found) return found;
     const { dir, base } = posix.parse(cleanPath(path, place));
     const parent = await this.find(dir || '.', place);
     const siblings = parent?.type === 'folder' ? [...(await this.#list(parent.real)).keys()] : [];
-    const fix = suggest(base, siblings) ?? 'Add it, or correct the path, which is relative to fermata.yaml.';
+    const fix = suggest(base, siblings) ?? `Add it, or correct the path, which is relative to ${relativeTo}.`;
     return refuse(place, `${path} does not exist`, fix);
   }
 

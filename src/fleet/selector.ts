@@ -26,15 +26,27 @@ export function selects({ matchLabels = {}, matchExpressions = [] }: Selector, l
   );
 }
 
-/** Such as `it asks for tier=data, and the cluster has tier=dta`. */
-export function describeMismatch(
-  { matchLabels = {}, matchExpressions = [] }: Selector,
-  labels: Labels,
-): string {
-  const all = Object.entries(matchLabels)
+function requirementsOf({ matchLabels = {}, matchExpressions = [] }: Selector): Requirement[] {
+  return Object.entries(matchLabels)
     .map(([key, value]): Requirement => ({ key, operator: 'In', values: [value] }))
     .concat(matchExpressions);
-  const unmet = all.find((requirement) => !selects({ matchExpressions: [requirement] }, labels));
+}
+
+/** In kubectl's form. */
+export function formatSelector(selector: Selector): string {
+  const terms = requirementsOf(selector).map(({ key, operator, values = [] }) =>
+    operator.endsWith('In')
+      ? `${key} ${operator.toLowerCase()} (${values.join()})`
+      : `${operator === 'Exists' ? '' : '!'}${key}`,
+  );
+  return terms.join();
+}
+
+/** Such as `it asks for tier=data, and the cluster has tier=dta`. */
+export function describeMismatch(selector: Selector, labels: Labels): string {
+  const unmet = requirementsOf(selector).find(
+    (requirement) => !selects({ matchExpressions: [requirement] }, labels),
+  );
   const { key = '', operator = 'Exists', values = [] } = unmet ?? {};
   const asked = {
     In: `${key}=${values.join(' or ')}`,

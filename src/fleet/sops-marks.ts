@@ -20,3 +20,23 @@ export function isEncrypted(documents: readonly YamlNode[], file: string): boole
   }
   return false;
 }
+
+/** An encrypted document without its `sops` block, and without the items as which SOPS stores a list's comments. */
+export function withoutSopsMarks(document: YamlNode): YamlNode {
+  const visit = (node: YamlNode): YamlNode => {
+    if (node.kind === 'map')
+      return { ...node, entries: node.entries.map((entry) => ({ ...entry, value: visit(entry.value) })) };
+    return node.kind === 'list'
+      ? { ...node, items: node.items.filter((item) => !isComment(item)).map(visit) }
+      : node;
+  };
+  return visit(
+    document.kind === 'map'
+      ? { ...document, entries: document.entries.filter(({ key }) => key !== 'sops') }
+      : document,
+  );
+}
+
+function isComment(node: YamlNode): boolean {
+  return node.kind === 'scalar' && isCiphertext(node.text) && node.text.endsWith(',type:comment]');
+}

@@ -31,8 +31,8 @@ export async function handOverToFlux(
   const { fleet } = flux;
   const { id, name, namespace, chart } = release;
   const [old, supports] = await Promise.all([flux.read(id), flux.supports()]);
-  const path =
-    chart.type === 'local' ? `./${posix.join((await context.origin())?.root ?? '', chart.path)}` : '';
+  const root = chart.type === 'local' ? (await context.origin())?.root : undefined;
+  const path = chart.type === 'remote' ? '' : `./${posix.join(root ?? '', chart.path)}`;
   // A local chart that has moved is not at its new path in the commit that it is pinned to.
   const isSameChart =
     annotationOf(old, CHART) === chartIdentity(chart) &&
@@ -40,7 +40,7 @@ export async function handOverToFlux(
   const chartCommit =
     chart.type === 'local' ? (isSameChart && annotationOf(old, CHART_COMMIT)) || commit : undefined;
   const source = await sourceFor(
-    prepared.location ?? { type: 'git', path, commit: chartCommit },
+    prepared.location ?? { type: 'git', path, commit: chartCommit, ...(chart.type === 'git' && chart.pin) },
     namespace,
     context,
   );

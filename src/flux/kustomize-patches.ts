@@ -1,11 +1,14 @@
 import { createPatch } from 'rfc6902';
 
+import { groupBy } from '../collections.ts';
 import { ADOPTED, RESOURCE_POLICY } from '../decide/marks.ts';
 import type { Patch } from '../fleet/documents.ts';
 import { covers, parseObjectRef, type AliasesOf } from '../fleet/object-ref.ts';
 import { idOf, inNamespace, type KubeObject } from '../fleet/objects.ts';
-import { sameJson, toJson, type JsonObject } from '../json.ts';
+import { formatSelector } from '../fleet/selector.ts';
+import { toJson, type JsonObject } from '../json.ts';
 import { isSecret } from '../plan/manifest.ts';
+import { asKustomizePatch } from '../plan/patches.ts';
 import type { Redactor } from '../redactor.ts';
 
 export interface Translation {
@@ -25,13 +28,17 @@ export function kustomizePatches(translation: Translation): JsonObject[] {
   const placed = (object: KubeObject): KubeObject =>
     inNamespace(object, object.metadata.namespace ?? namespace);
 
-  const own = translation.patches.flatMap(({ target, patch }) => {
+  const own = translation.patches.flatMap(({ target, selector, patch, merge }) => {
     const matches = rendered.filter((object) => covers([target], idOf(placed(object)), aliasesOf));
     // A reference to a whole kind stays one, so it also finds objects whose names are generated.
-    const targets = matches.map((object) => targetOf(object, parseObjectRef(target)?.name !== undefined));
-    return targets
-      .filter((one, index) => targets.findIndex((other) => sameJson(one, other)) === index)
-      .map((one) => ({ target: one, patch: toJson(patch) }));
+    const targetFor = (object: KubeObject): JsonObject => ({
+      ...targetOf(object, parseObjectRef(target)?.name !== undefined),
+      labelSelector: selector && (formatSelector(selector) || undefined),
+    });
+    return [...groupBy(matches, (object) => toJson(targetFor(object))).values()].map(([first]) => ({
+      target: targetFor(first),
+      patch: merge ? asKustomizePatch(merge, first) : toJson(patch),
+    }));
   });
   const added = translation.amendments.flatMap(({ before, after }) => {
     const isSame = (object: KubeObject): boolean =>

@@ -1,8 +1,8 @@
-import { registryFor } from '../charts/remote/access.ts';
 import type { ChartLocation } from '../charts/remote/location.ts';
 import { parseLogin, type Login } from '../charts/remote/login.ts';
 import { FLEET } from '../decide/marks.ts';
 import { FermataError } from '../errors.ts';
+import { parseSshAddress, registryFor, urlOf } from '../fleet/addresses.ts';
 import type { DesiredSet } from '../fleet/desired-set.ts';
 import type { KubeObject } from '../fleet/objects.ts';
 import type { Whereabouts } from '../git/repository.ts';
@@ -24,9 +24,11 @@ export interface SourceContext {
   readonly origin: () => Promise<Whereabouts | undefined>;
 }
 
-/** A local chart: its path from the top of the repository, and a commit that has it there. */
+/** A chart in git: its path from the top of the repository, and a commit that has it there. */
 export interface InGit {
   readonly type: 'git';
+  /** Absent for the profile repository. */
+  readonly git?: string;
   readonly path: string;
   readonly commit: string | undefined;
 }
@@ -82,10 +84,10 @@ class SourceMaker {
     this.#context = context;
   }
 
-  async git({ path, commit }: InGit): Promise<ChartSource> {
+  async git({ git, path, commit }: InGit): Promise<ChartSource> {
     const { set, origin } = this.#context;
-    const url = set.flux?.gitUrl ?? (await origin())?.url;
-    if (url === undefined || commit === undefined) {
+    const address = git ?? set.flux?.gitUrl ?? (await origin())?.url;
+    if (address === undefined || commit === undefined) {
       throw new FermataError(
         'chart',
         `Flux fetches ${path} from git itself, and the repository's URL is not known`,
@@ -94,10 +96,24 @@ class SourceMaker {
         },
       );
     }
-    const secret = set.flux?.gitSecret;
-    const { username, password, token, ca } = await this.#login(secret, url);
-    const secretRef =
-      secret && this.#secret('git', secret, { username, password, bearerToken: token, 'ca.crt': ca });
+    const isSsh = parseSshAddress(address) !== undefined;
+    const url = isSsh ? urlOf(address).href : address;
+    const secret = git === undefined ? set.flux?.gitSecret : registryFor(git, set.registries)?.secret;
+    const { username, password, token, ca, sshKey, knownHosts } = await this.#login(secret, url);
+    if (isSsh && !(sshKey && knownHosts)) {
+      throw new FermataError('chart', `Flux fetches ${address} itself, and has no key for it`, {
+        hint: 'Give its secret an sshKey and knownHosts.',
+      });
+    }
+    const texts = {
+      username,
+      password,
+      bearerToken: token,
+      'ca.crt': ca,
+      identity: sshKey,
+      known_hosts: knownHosts,
+    };
+    const secretRef = secret && this.#secret('git', secret, texts);
     // Any `ignore` replaces Flux's own list, which would drop archives and pictures that a chart may hold.
     const spec = { url, ref: { commit }, ignore: '.git/\n', secretRef };
     return this.#source('GitRepository', spec, (sourceRef) => ({
@@ -147,7 +163,7 @@ class SourceMaker {
       secret === undefined
         ? {}
         : parseLogin(await this.#context.secrets.read(secret), secret, new URL(url).host);
-    this.#context.redactor.learn([login.password, login.token, login.identityToken, login.key]);
+    this.#context.redactor.learn([login.password, login.token, login.identityToken, login.key, login.sshKey]);
     return login;
   }
 

@@ -6,7 +6,7 @@ import { commitTree } from './commit-tree.ts';
 import { findMergeBase } from './merge-base.ts';
 import { mergeTrees, type Merged } from './merge-trees.ts';
 import { objectReader } from './object-store.ts';
-import { DEPTHS, Origin, type Copy, type RemoteOptions } from './origin.ts';
+import { DEPTHS, originOf, type Copy, type Origin, type RemoteOptions } from './origin.ts';
 import type { Snapshot } from './repository.ts';
 
 export interface MergeRequest {
@@ -33,12 +33,12 @@ export async function withMerge<T>(
   { branch, commit, signal, depths = DEPTHS }: MergeRequest,
   use: (merge: Merge) => Promise<T>,
 ): Promise<T> {
-  const origin = new Origin(options, signal);
+  const origin = originOf(options, signal);
   const copies: Copy[] = [];
   try {
     const { copy, head, base } = await origin.reach(commit, async () => {
       const head = await origin.lookUp(`refs/heads/${branch}`);
-      const copy = await origin.createCopy();
+      const copy = await origin.createCopy(options.directory);
       copies.push(copy);
       return { copy, head, base: await deepen(origin, copy, head, commit, depths) };
     });

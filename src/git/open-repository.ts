@@ -1,6 +1,5 @@
 import { fileURLToPath } from 'node:url';
 
-import type { Environment } from '../environment.ts';
 import { cleanPath } from '../fleet/repo-files.ts';
 import { Checkout } from './checkout.ts';
 import type { RemoteOptions } from './remote.ts';
@@ -9,7 +8,6 @@ import type { Repository } from './repository.ts';
 export interface Location extends Omit<RemoteOptions, 'url' | 'http'> {
   /** A folder or a URL. */
   readonly address: string;
-  readonly env: Environment;
 }
 
 function isRemoteAddress(address: string): boolean {
@@ -27,5 +25,5 @@ export async function openRepository({ address, env, ...options }: Location): Pr
     import('./remote.ts'),
     import('../http/http.ts'),
   ]);
-  return new RemoteRepository({ ...options, url: address, root, http: new Http(env) });
+  return new RemoteRepository({ ...options, url: address, root, env, http: new Http(env) });
 }

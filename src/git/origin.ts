@@ -5,19 +5,38 @@ import { join } from 'node:path';
 import * as git from 'isomorphic-git';
 import pRetry from 'p-retry';
 
-import { FermataError, hasCode, messageOf } from '../errors.ts';
+import type { Environment } from '../environment.ts';
+import { FermataError, messageOf } from '../errors.ts';
+import { parseSshAddress } from '../fleet/addresses.ts';
 import type { Http } from '../http/http.ts';
 import { connectionHint, NoAnswer } from '../http/no-answer.ts';
 import { gitHttp } from './git-http.ts';
+import { SshRefusal } from './ssh/exchange.ts';
+import { gitSsh } from './ssh/git-ssh.ts';
 
-export interface RemoteOptions {
+export interface Server {
   readonly url: string;
+  readonly transport: git.HttpClient;
+  readonly token?: (() => Promise<string | undefined>) | undefined;
+}
+
+export interface RemoteOptions extends Omit<Server, 'transport'> {
   readonly http: Http;
+  /** For SSH. */
+  readonly env: Environment;
   /** The fleet's folder in the repository. */
   readonly root: string;
   /** Where to keep what is fetched. */
   readonly directory: string;
-  readonly token?: (() => Promise<string | undefined>) | undefined;
+}
+
+/** The server of the profile repository. */
+export function originOf({ url, http, env, token }: RemoteOptions, signal?: AbortSignal): Origin {
+  const ssh = parseSshAddress(url);
+  return new Origin(
+    ssh ? { url, transport: gitSsh(ssh, { env }, signal) } : { url, transport: gitHttp(http, signal), token },
+    signal,
+  );
 }
 
 /** A bare repository on disk, and the pack indexes that have been read from it. */
@@ -29,25 +48,31 @@ export interface Copy {
 /** How far back to fetch, in growing steps. Each downloads a snapshot again, so the first is enough for most. */
 export const DEPTHS = [50, 500, 4000];
 
-/** A git server, over HTTP(S) and with no `git` program. */
+/** What isomorphic-git is told, since it takes no other kind of address. The transport knows the real one. */
+const OVER_SSH = 'https://ssh.invalid/repository';
+
+/** A git server, over HTTP(S) or SSH and with no `git` program. */
 export class Origin {
   /** Without any login, so it is fit to show. */
   readonly url: string;
-  readonly #options: RemoteOptions;
+  readonly #server: Server;
+  readonly #httpUrl: string;
   readonly #login: git.GitAuth | undefined;
   readonly #signal: AbortSignal | undefined;
 
-  constructor(options: RemoteOptions, signal?: AbortSignal) {
-    if (!/^https?:\/\//.test(options.url) || !URL.canParse(options.url)) {
-      throw new FermataError('usage', "the repository's address is not an HTTP(S) URL", {
-        hint: 'Write it as https://HOST/OWNER/NAME.git, or clone it and name the folder. SSH is not supported.',
+  constructor(server: Server, signal?: AbortSignal) {
+    const isSsh = parseSshAddress(server.url) !== undefined;
+    if (!isSsh && !(/^https?:\/\//.test(server.url) && URL.canParse(server.url))) {
+      throw new FermataError('usage', "the repository's address is not an HTTP(S) or SSH address", {
+        hint: 'Write it as https://HOST/OWNER/NAME.git or git@HOST:OWNER/NAME.git, or clone it and name the folder.',
       });
     }
-    const url = new URL(options.url);
+    const url = new URL(isSsh ? OVER_SSH : server.url);
     const [username, password] = [url.username, url.password].map(decodeURIComponent);
     this.#login = username ? { username, password } : undefined;
-    this.url = `${url.origin}${url.pathname.replace(/\/+$/, '')}`;
-    this.#options = options;
+    this.#httpUrl = `${url.origin}${url.pathname.replace(/\/+$/, '')}`;
+    this.url = isSsh ? server.url : this.#httpUrl;
+    this.#server = server;
     this.#signal = signal;
   }
 
@@ -81,11 +106,11 @@ export class Origin {
   }
 
   /** An empty one, which the caller removes. */
-  async createCopy(): Promise<Copy> {
-    await mkdir(this.#options.directory, { recursive: true, mode: 0o700 });
-    const gitdir = await mkdtemp(join(this.#options.directory, 'git-'));
+  async createCopy(directory: string): Promise<Copy> {
+    await mkdir(directory, { recursive: true, mode: 0o700 });
+    const gitdir = await mkdtemp(join(directory, 'git-'));
     await git.init({ fs, gitdir, bare: true });
-    await git.addRemote({ fs, gitdir, remote: 'origin', url: this.url });
+    await git.addRemote({ fs, gitdir, remote: 'origin', url: this.#httpUrl });
     return { gitdir, cache: {} };
   }
 
@@ -95,24 +120,34 @@ export class Origin {
    */
   async fetch({ gitdir, cache }: Copy, commit: string, have: string, depth: number): Promise<void> {
     const wanted = { remote: 'origin', ref: have, remoteRef: commit, singleBranch: true, depth };
-    await git.fetch({ ...(await this.#access()), fs, gitdir, cache, ...wanted });
+    const common = { ...(await this.#access()), fs, gitdir, cache };
+    await git.fetch({ ...common, ...wanted }).catch((error: unknown) => {
+      // Over SSH, plain git gives out only what a branch or tag points to. Forges give out any commit.
+      if (!messageOf(error).includes('not our ref')) throw error;
+      return git.fetch({ ...common, remote: 'origin', ref: 'HEAD', tags: true, depth: DEPTHS.at(-1) });
+    });
     // A fetch reports success even for a commit that does not exist.
     await git.readCommit({ fs, gitdir, cache, oid: commit });
   }
 
   async #access(): Promise<{ http: git.HttpClient; url: string; headers: Record<string, string> }> {
-    const token = this.#login ? undefined : await this.#options.token?.();
+    const token = this.#login ? undefined : await this.#server.token?.();
     const { username, password = '' } = this.#login ?? {
       username: token && 'x-access-token',
       password: token,
     };
     const basic = Buffer.from(`${username ?? ''}:${password}`).toString('base64');
-    const http = gitHttp(this.#options.http, this.#signal);
-    return { http, url: this.url, headers: username ? { Authorization: `Basic ${basic}` } : {} };
+    return {
+      http: this.#server.transport,
+      url: this.#httpUrl,
+      headers: username ? { Authorization: `Basic ${basic}` } : {},
+    };
   }
 
   #explain(error: unknown, ref: string): unknown {
-    if (hasCode(error, 'git', 'github', 'secret')) return error;
+    if (error instanceof SshRefusal)
+      return new FermataError('git', `cannot fetch ${ref} from ${this.url}: ${error.message}`, error);
+    if (error instanceof FermataError) return error;
     const status = error instanceof git.Errors.HttpError ? error.data.statusCode : 0;
     const hint = [401, 403, 404].includes(status)
       ? 'Check the address, and that FERMATA_GITHUB_TOKEN or the App may read the repository.'

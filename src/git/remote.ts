@@ -6,9 +6,10 @@ import { coalesce } from '../async.ts';
 import { remember } from '../collections.ts';
 import { linksReader, type ReadLinks } from './ancestry.ts';
 import { commitTree, type ReadObject } from './commit-tree.ts';
+import { httpAddressOf } from './http-address.ts';
 import { withMerge, type Merge, type MergeRequest } from './merge.ts';
 import { objectReader } from './object-store.ts';
-import { DEPTHS, Origin, type Copy, type RemoteOptions } from './origin.ts';
+import { DEPTHS, originOf, type Copy, type Origin, type RemoteOptions } from './origin.ts';
 import type { Repository, Snapshot, Whereabouts } from './repository.ts';
 
 export type { RemoteOptions };
@@ -25,7 +26,7 @@ const COMMITS_PER_MIRROR = 50;
 const USUAL_PUSH = 10;
 const FULL_HASH = /^[0-9a-f]{40}$/;
 
-/** A repository read over HTTP(S), with no `git` program and no working tree. */
+/** A repository read from its server, with no `git` program and no working tree. */
 export class RemoteRepository implements Repository {
   readonly #options: RemoteOptions;
   readonly #origin: Origin;
@@ -35,7 +36,7 @@ export class RemoteRepository implements Repository {
 
   constructor(options: RemoteOptions) {
     this.#options = options;
-    this.#origin = new Origin(options);
+    this.#origin = originOf(options);
   }
 
   at(ref: string): Promise<Snapshot & { commit: string }> {
@@ -73,7 +74,7 @@ export class RemoteRepository implements Repository {
   }
 
   whereabouts(): Promise<Whereabouts> {
-    return Promise.resolve({ url: this.#origin.url, root: this.#options.root });
+    return Promise.resolve({ url: httpAddressOf(this.#origin.url), root: this.#options.root });
   }
 
   async close(): Promise<void> {
@@ -103,7 +104,11 @@ export class RemoteRepository implements Repository {
   async #currentMirror(): Promise<Mirror> {
     const [current] = this.#mirrors;
     if (current && !current.broken && current.held.size < COMMITS_PER_MIRROR) return current;
-    const fresh: Mirror = { ...(await this.#origin.createCopy()), held: new Map(), broken: false };
+    const fresh: Mirror = {
+      ...(await this.#origin.createCopy(this.#options.directory)),
+      held: new Map(),
+      broken: false,
+    };
     const previous = this.#mirrors.find((mirror) => mirror.held.size > 0);
     const stale = this.#mirrors.filter((mirror) => mirror !== previous);
     this.#mirrors = previous ? [fresh, previous] : [fresh];

@@ -12,10 +12,10 @@ import { formatDuration } from '../fleet/duration.ts';
 import { toJson, type JsonObject } from '../json.ts';
 import { kubeconfigOf } from '../kube/access.ts';
 import type { Endpoint } from '../kube/endpoint.ts';
+import { supervise, type Supervision } from '../supervised.ts';
 import { errorOfHelm } from './interruption.ts';
-import { supervise, type Supervision } from './supervised.ts';
 
-export interface HelmCall extends Omit<Supervision, 'scratch'> {
+export interface HelmCall extends Pick<Supervision, 'signal' | 'memoryMiB'> {
   readonly command: 'install' | 'upgrade' | 'template' | 'package';
   /** A value is joined to its flag, so it can never be read as another flag. */
   readonly flags: Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
@@ -84,15 +84,15 @@ export class HelmProgram {
       );
       // The line end matters: without one, Helm 4.2.0 drops input whose size is a multiple of its buffer.
       const input = values ? `${toJson(values)}\n` : '';
-      const { ok, stdout, stderr } = await supervise(
+      const { code, stdout, stderr } = await supervise(
         [this.#program, command, ...args, '--', ...operands],
         input,
         { ...this.#environment(cluster !== undefined), ...access },
         { signal: AbortSignal.any([call.signal, ...slow]), memoryMiB, scratch },
       );
-      if (!ok) call.signal.throwIfAborted();
+      if (code !== 0) call.signal.throwIfAborted();
       await cluster?.onReads(pathsRead(stderr));
-      if (ok) return stdout;
+      if (code === 0) return stdout;
       if (slow[0]?.aborted)
         throw new FermataError('helm', `it did not finish rendering in ${formatDuration(renderWithin ?? 0)}`);
       throw errorOfHelm(errorIn(stderr));

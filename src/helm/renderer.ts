@@ -11,7 +11,8 @@ import type { KubeObject } from '../fleet/objects.ts';
 import { fromJson, isObject, type JsonObject } from '../json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { objectsOf } from '../plan/manifest.ts';
-import { applyPatches } from '../plan/patches.ts';
+import { applyPatches, type Merge } from '../plan/patches.ts';
+import type { Kustomize } from '../sources/kustomize.ts';
 import type { HelmProgram } from './helm-program.ts';
 import { Interruption } from './interruption.ts';
 import { parseRecord } from './records.ts';
@@ -35,13 +36,20 @@ const SHORTEST_RENDER = 30_000;
 /** Has Helm render for one cluster. Helm reads it for `lookup` and `.Capabilities`, and for nothing else. */
 export class HelmRenderer {
   readonly #program: HelmProgram;
+  readonly #merge: Merge;
   readonly #kube: KubeClient;
   readonly #signal: AbortSignal;
   readonly #onLookups: OnLookups;
 
-  constructor(program: HelmProgram, kube: KubeClient, signal: AbortSignal, onLookups: OnLookups) {
+  constructor(
+    programs: { helm: HelmProgram; kustomize: Kustomize },
+    kube: KubeClient,
+    signal: AbortSignal,
+    onLookups: OnLookups,
+  ) {
     this.#onLookups = onLookups;
-    this.#program = program;
+    this.#program = programs.helm;
+    this.#merge = programs.kustomize.merging(signal);
     this.#kube = kube;
     this.#signal = signal;
   }
@@ -108,9 +116,15 @@ export class HelmRenderer {
       ...record.documents.flatMap(({ objects }) => objects),
       ...record.hooks.map(({ object }) => object),
     ];
-    const after = await this.#kube.place(applyPatches(before, patches, aliasesOf), release.namespace);
-    const patched = new Map(before.map((object, index) => [object, after[index]]));
-    return withObjects(record, (object) => patched.get(object) ?? object);
+    const after = await applyPatches(before, patches, aliasesOf, this.#merge);
+    const placed = await this.#kube.place(
+      after.filter((object) => object !== undefined),
+      release.namespace,
+    );
+    const patched = new Map(
+      before.filter((_, index) => after[index]).map((object, index) => [object, placed[index]]),
+    );
+    return withObjects(record, (object) => patched.get(object));
   }
 
   /** The CRDs of the chart, and of the subcharts that the values enable. */

@@ -1,6 +1,7 @@
 import { variable, type Environment } from '../environment.ts';
 import { FermataError } from '../errors.ts';
 import { parseDuration } from '../fleet/duration.ts';
+import { httpAddressOf } from '../git/http-address.ts';
 
 export interface HubSettings {
   readonly repoUrl: string;
@@ -42,7 +43,7 @@ export function readSettings(env: Environment): HubSettings {
 export function githubRepoOf(env: Environment, repoUrl: string): string | undefined {
   const githubRepo =
     variable(env, 'FERMATA_GITHUB_REPO') ??
-    /^https?:\/\/[^/]+(?:\/.*)?\/([\w.-]+\/[\w.-]+?)(?:\.git)?\/*$/.exec(repoUrl)?.[1];
+    /^https?:\/\/[^/]+(?:\/.*)?\/([\w.-]+\/[\w.-]+?)(?:\.git)?\/*$/.exec(httpAddressOf(repoUrl) ?? '')?.[1];
   if (githubRepo !== undefined && !/^[\w.-]+\/[\w.-]+$/.test(githubRepo)) {
     throw new FermataError('usage', 'FERMATA_GITHUB_REPO does not name a repository', {
       hint: 'Write it as owner/name.',

@@ -27,7 +27,7 @@ import { Wants } from '../observe/wants.ts';
 import type { Redactor } from '../redactor.ts';
 import type { Pass } from './context.ts';
 import { Effects } from './effects.ts';
-import { withEncryptedConfigDependencies } from './inputs/encrypted-dependencies.ts';
+import { discover, doubtWhereOverlapsMoved } from './inputs/discover.ts';
 import { foresee } from './inputs/forecast.ts';
 import { Inputs } from './inputs/inputs.ts';
 import { learnLookups, noteObjects } from './inputs/secrets-seen.ts';
@@ -77,12 +77,15 @@ export async function beginPass(beginning: Beginning): Promise<Pass> {
   const flux = new FluxObjects(kube, desired.set.fleet);
   const suspensions = new Suspensions(kube, desired.set.fleet);
   const inputs = new Inputs(desired, tools, redactor, signal);
-  const [histories, suspended, set, lister] = await Promise.all([
+  const [histories, suspended, known, lister] = await Promise.all([
     records.histories(),
     suspensions.read(),
-    withEncryptedConfigDependencies(desired.set, ledger, inputs),
+    discover(desired.set, ledger, inputs),
     listerFor(ledger, lineage),
   ]);
+  const { set } = known;
+  inputs.known = known;
+  doubtWhereOverlapsMoved(ledger, known);
   redactor.spare(set.releases.flatMap(({ namespace, name, chart }) => [namespace, name, chart.name]));
   const observer: Observer = {
     set,
@@ -142,7 +145,7 @@ export async function beginPass(beginning: Beginning): Promise<Pass> {
     lister,
     atStart: { histories, suspended, removals },
     wants: new Wants(set, ledger, removals, Object.keys(suspended.suspended), (item) => foresee(pass, item)),
-    renderer: new HelmRenderer(tools.helm, kube, signal, (keys) => learnLookups(kube, redactor, keys)),
+    renderer: new HelmRenderer(tools, kube, signal, (keys) => learnLookups(kube, redactor, keys)),
     fluxSources: { set, origin, redactor, secrets: tools.secrets },
     slot: pLimit(concurrency),
     sweepSlot: pLimit(SWEPT_AT_ONCE),

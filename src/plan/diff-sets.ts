@@ -165,10 +165,16 @@ export function clusterNotices(before: DesiredSet | undefined, after: DesiredSet
       before.engine !== after.engine,
       `its engine changes from ${before.engine} to ${after.engine}; nothing is uninstalled`,
     ],
+    [
+      after.decommission === true && !before.decommission,
+      'decommissioned, so all that the fleet has there is removed, past the limits on removals',
+    ],
     [after.suspend && before.digest !== after.digest, 'frozen by suspend: true, so nothing is written'],
     [before.suspend && !after.suspend, 'no longer frozen, so all that changed meanwhile is applied too'],
     [
-      before.scope !== undefined && after.scope !== undefined && before.scope !== after.scope,
+      before.scope !== undefined &&
+        before.scope !== after.scope &&
+        [...after.releases, ...after.configs].some(({ encrypted }) => encrypted),
       'variables change, and encrypted files may use them',
     ],
   ];

@@ -19,7 +19,7 @@ import { configChanges } from './config-changes.ts';
 import { diffRelease, NO_DIFFERENCES } from './release-diff.ts';
 import { predictRemovals, type FleetCount } from './removals.ts';
 import type { Renderer, Target } from './renderer.ts';
-import { Side, type OfflineInputs } from './side.ts';
+import { Side, type Means, type OfflineInputs } from './side.ts';
 
 export type CapabilitiesOf = (cluster: string) => Promise<Capabilities | undefined>;
 
@@ -46,7 +46,10 @@ export class ClusterPlanner {
 
   readonly #countFleet: FleetCount;
 
-  constructor(capabilitiesOf: CapabilitiesOf | undefined, countFleet: FleetCount) {
+  readonly #means: Means | undefined;
+
+  constructor(means: Means | undefined, capabilitiesOf: CapabilitiesOf | undefined, countFleet: FleetCount) {
+    this.#means = means;
     this.#countFleet = countFleet;
     this.#capabilitiesOf = capabilitiesOf;
   }
@@ -68,29 +71,29 @@ export class ClusterPlanner {
 
     const capabilities = await this.#capabilitiesOf?.(before?.desired.set.cluster ?? cluster);
     const target = { capabilities, digest: digestOf(capabilities) };
-    const removals = before
-      ? await predictRemovals(before, after, this.#countFleet)
-      : new Map<string, never>();
+    const [old, current] = [
+      before && new Side(before.desired, this.#means),
+      new Side(after.desired, this.#means),
+    ];
+    const removals =
+      before && old
+        ? await predictRemovals({ ...before, side: old }, { ...after, side: current }, this.#countFleet)
+        : new Map<string, never>();
     const key = [before?.contents, after.contents, target.digest, digestOf([...removals])].join();
     try {
       const changes = await remember(this.#compared, key, () =>
-        this.#compare(before?.desired, after.desired, target, removals),
+        this.#compare(old, current, target, removals),
       );
       return { cluster, notices, ...changes };
     } catch (error) {
-      // A ConfigMap of the repository may hold values that are not YAML.
+      // A kustomization may not build, and a ConfigMap of the repository may hold values that are not YAML.
       if (error instanceof InvalidRepository) return { cluster, problems: error.problems };
       throw error;
     }
   }
 
-  async #compare(
-    before: Desired | undefined,
-    after: Desired,
-    target: Target,
-    removals: Removals,
-  ): Promise<Changes> {
-    const [old, current] = [before && new Side(before), new Side(after)];
+  async #compare(old: Side | undefined, current: Side, target: Target, removals: Removals): Promise<Changes> {
+    const [before, after] = [old?.desired, current.desired];
     const pairs = pairUp(before?.set.releases ?? [], after.set.releases);
 
     const pending: Pending[] = [];
@@ -141,9 +144,11 @@ function mayInputsDiffer(
 ): boolean {
   if (!before || !after || !old || definitionOf(before, old.set) !== definitionOf(after, current.set))
     return true;
-  const feeding = (release: DesiredRelease, { set }: Desired): string[] =>
-    set.configs.flatMap(({ id, content }) =>
-      release.valuesFrom.length > 0 && release.config.includes(id) ? [content] : [],
+  const feeding = (release: DesiredRelease, { set }: Desired): unknown[] =>
+    set.configs.flatMap(({ id, content, built }) =>
+      release.valuesFrom.length > 0 && (built ?? release.config.includes(id))
+        ? [content, built && set.scope]
+        : [],
     );
   return !sameJson(feeding(before, old), feeding(after, current));
 }

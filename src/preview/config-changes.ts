@@ -1,11 +1,28 @@
-import { count } from '../collections.ts';
+import { count, sortedSet } from '../collections.ts';
+import { explain, FermataError } from '../errors.ts';
 import type { DesiredConfig } from '../fleet/desired-set.ts';
 import { keyOf, type KubeObject } from '../fleet/objects.ts';
+import { InvalidRepository } from '../fleet/problem.ts';
+import { addressOf, shortPin } from '../fleet/recipe.ts';
 import { sealedKey } from '../fleet/resolve/resolve-config.ts';
+import { sameJson } from '../json.ts';
 import { diffObjects } from '../plan/diff-objects.ts';
-import { changedSettings, holdsAmong, pairUp, sayingIfHeld, type Removals } from '../plan/diff-sets.ts';
-import type { ItemChange, ObjectDiff } from '../plan/plan.ts';
-import type { Side } from './side.ts';
+import {
+  changedSettings,
+  holdsAmong,
+  pairUp,
+  sayingIfHeld,
+  type Pair,
+  type Removals,
+} from '../plan/diff-sets.ts';
+import {
+  NO_DIFF,
+  OLD_DOES_NOT_RENDER,
+  type ItemChange,
+  type ObjectDiff,
+  type Warning,
+} from '../plan/plan.ts';
+import { NotBuilt, type Side } from './side.ts';
 
 /** The changes to a cluster's config. An object that only passes to another entry is compared there. */
 export async function configChanges(
@@ -14,20 +31,29 @@ export async function configChanges(
   removals: Removals,
 ): Promise<ItemChange[]> {
   const pairs = pairUp(old?.desired.set.configs ?? [], current.desired.set.configs);
+  const hasChanged = ({ before, after }: Pair<DesiredConfig>): boolean =>
+    before?.content !== after?.content ||
+    (Boolean(after?.built?.remotes.length) && old?.desired.set.scope !== current.desired.set.scope);
+  const [was, is] = pairs.some(hasChanged) ? await Promise.all([old?.known(), current.known()]) : [];
   const loaded = await Promise.all(
     pairs.map(async (pair) => {
-      const differs = pair.before?.content !== pair.after?.content;
-      const read = async (side: Side | undefined, config: DesiredConfig | undefined): Promise<KubeObject[]> =>
-        (differs && config && (await side?.objectsOf(config))) || [];
-      return { ...pair, differs, had: await read(old, pair.before), has: await read(current, pair.after) };
+      const differs =
+        hasChanged(pair) || !sameJson(was?.overlaps.get(pair.id)?.yields, is?.overlaps.get(pair.id)?.yields);
+      return { ...pair, differs, ...(differs ? await readBoth(pair, old, current) : NOTHING) };
     }),
   );
   const everHad = new Map(loaded.flatMap(({ had }) => had.map((object) => [keyOf(object), object] as const)));
   const stillHas = new Set(loaded.flatMap(({ has }) => has.map(keyOf)));
 
-  return loaded.flatMap(({ id, before, after, differs, had, has }): ItemChange[] => {
+  return loaded.flatMap(({ id, before, after, differs, had, has, unread }): ItemChange[] => {
     const entry = after ?? before;
     if (!entry) return [];
+    const pins = movedPins(before, after);
+    if (unread) {
+      const leaves = entry.policy.onRemove === 'keep' ? 'keep' : 'prune';
+      const summary = [before ? (after ? 'it changes' : 'it leaves git') : 'it is added', ...pins].join('; ');
+      return [{ id, action: after ? 'apply' : leaves, summary, warnings: unread, notes: [], objects: [] }];
+    }
     const earlier = [
       ...has.flatMap((object) => everHad.get(keyOf(object)) ?? []),
       ...had.filter((object) => !stillHas.has(keyOf(object))),
@@ -42,9 +68,11 @@ export async function configChanges(
       keeps && object.change === 'removed' ? { ...object, change: 'kept', note: 'onRemove: keep' } : object,
     );
 
-    const isSealed = differs && objects.length === 0 && (before?.encrypted === true || entry.encrypted);
+    const isSealed =
+      differs && objects.length === 0 && !entry.built && (before?.encrypted === true || entry.encrypted);
     const summary = [
       tallyObjects(objects),
+      ...(objects.length > 0 ? pins : pins.map((moved) => `${moved}, and no object changes`)),
       isSealed ? 'an encrypted file changes' : '',
       ...(before && after ? changedSettings(before, after) : []),
     ]
@@ -77,6 +105,46 @@ export async function configChanges(
       },
     ];
   });
+}
+
+interface Both {
+  readonly had: KubeObject[];
+  readonly has: KubeObject[];
+  /** Present if a side cannot be read. It is never taken as empty. */
+  readonly unread?: Warning[];
+}
+
+const NOTHING: Both = { had: [], has: [] };
+
+/** An entry that is invalid in the new commit throws, since a pass would refuse it too. */
+async function readBoth(
+  { before, after }: Pair<DesiredConfig>,
+  old: Side | undefined,
+  current: Side,
+): Promise<Both> {
+  let why = NO_DIFF;
+  try {
+    const has = after ? await current.objectsOf(after) : [];
+    why = OLD_DOES_NOT_RENDER;
+    return { has, had: before && old ? await old.objectsOf(before) : [] };
+  } catch (error) {
+    const isFault = why === NO_DIFF && error instanceof InvalidRepository;
+    if (!(error instanceof FermataError) || isFault || error.code === 'interrupted') throw error;
+    return {
+      ...NOTHING,
+      unread: error instanceof NotBuilt ? [] : [{ level: 'caution', text: `${why}: ${explain(error)}` }],
+    };
+  }
+}
+
+/** Such as `main@3f9c2ab → main@81d04e6`. */
+function movedPins(before: DesiredConfig | undefined, after: DesiredConfig | undefined): string[] {
+  const had = new Map(before?.built?.remotes.map((remote) => [addressOf(remote), shortPin(remote)]));
+  const moves = after?.built?.remotes.flatMap((remote) => {
+    const [from, to] = [had.get(addressOf(remote)), shortPin(remote)];
+    return from === undefined || from === to ? [] : `${from} → ${to}`;
+  });
+  return sortedSet(moves ?? []);
 }
 
 export function tallyObjects(objects: readonly ObjectDiff[]): string {

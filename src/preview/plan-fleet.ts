@@ -12,7 +12,8 @@ import { fleetNotices } from '../plan/diff-sets.ts';
 import { markMoves } from '../plan/moves.ts';
 import { groupPlans, withNotice, type ClusterPlan, type Plan } from '../plan/plan.ts';
 import { ClusterPlanner, type CapabilitiesOf, type Draft } from './cluster-planner.ts';
-import { hostsOf, Renderer, type RendererOptions } from './renderer.ts';
+import { Renderer, type RendererOptions } from './renderer.ts';
+import { trustOf } from './trust.ts';
 
 export interface PlanRequest {
   readonly commit: string | undefined;
@@ -21,9 +22,9 @@ export interface PlanRequest {
   /** `none` before the fleet's first commit. */
   readonly base: Fleet | 'none' | 'invalid';
   readonly includes?: (cluster: Cluster) => boolean;
-  /** Without it, releases are listed and helm is not run. */
+  /** Without it, changes are listed: no program is run, and nothing is fetched. */
   readonly rendering?: Pick<RendererOptions, 'tools' | 'signal' | 'timeout'> | undefined;
-  /** For untrusted input: the fleet from which alone logins and chart hosts come. */
+  /** For untrusted input: the fleet from which alone logins and addresses come. */
   readonly trusted?: PlanRequest['base'] | undefined;
   readonly capabilitiesOf?: CapabilitiesOf;
   /** Abandons the plan, where the signal of `rendering` may only cut it short. */
@@ -32,9 +33,13 @@ export interface PlanRequest {
 
 /** What going from one commit to another does to each cluster. It needs no cluster and decrypts nothing. */
 export async function planFleet(request: PlanRequest): Promise<Plan> {
-  const { head, base, includes = () => true, rendering } = request;
+  const { head, base, includes = () => true, rendering, trusted } = request;
   const baseFleet = typeof base === 'string' ? undefined : base;
+  const trust =
+    trusted === undefined ? undefined : trustOf(typeof trusted === 'string' ? undefined : trusted);
+  const renderer = rendering && new Renderer({ ...rendering, registries: head.spec.registries, ...trust });
   const planner = new ClusterPlanner(
+    renderer?.means,
     request.capabilitiesOf,
     lazy(async () => baseFleet && countImplied(baseFleet, head)),
   );
@@ -68,7 +73,6 @@ export async function planFleet(request: PlanRequest): Promise<Plan> {
     });
   }
 
-  const renderer = rendering && new Renderer({ ...rendering, ...trustOf(request) });
   const clusters = await Promise.all(
     drafts.map(async (draft): Promise<ClusterPlan> => {
       if (!('pending' in draft)) return draft;
@@ -89,21 +93,4 @@ export async function planFleet(request: PlanRequest): Promise<Plan> {
     ...notices.reduceRight(withNotice, byStage(plan, stagesOf(head))),
     warnings: await warningsOf(head),
   };
-}
-
-function trustOf({ head, trusted }: PlanRequest): Pick<RendererOptions, 'registries' | 'trustedHosts'> {
-  if (trusted === undefined) return { registries: head.spec.registries };
-  if (typeof trusted === 'string') return { registries: [], trustedHosts: () => Promise.resolve(new Set()) };
-  const { registries } = trusted.spec;
-  const trustedHosts = lazy(async () => {
-    const hosts = new Set(registries.map(({ url }) => new URL(url).host));
-    for (const cluster of trusted.clusters) {
-      await setImmediate();
-      const resolution = await resolveCluster(trusted, cluster);
-      for (const { chart } of resolution.valid ? resolution.desired.set.releases : [])
-        for (const host of hostsOf(chart)) hosts.add(host);
-    }
-    return hosts;
-  });
-  return { registries, trustedHosts };
 }

@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import { remember } from '../collections.ts';
 import type { Capabilities } from '../decide/outcome.ts';
 import { FermataError, systemCode } from '../errors.ts';
-import { reposOf, type ChartRef } from '../fleet/desired-set.ts';
+import { reposOf } from '../fleet/desired-set.ts';
 import type { Registry } from '../fleet/documents.ts';
 import { scopeOf } from '../fleet/kinds.ts';
 import { usualAliases } from '../fleet/object-ref.ts';
@@ -14,13 +14,15 @@ import type { Toolbox } from '../pass/toolbox.ts';
 import { foldStringData, objectsOf } from '../plan/manifest.ts';
 import { applyPatches } from '../plan/patches.ts';
 import { Redactor } from '../redactor.ts';
-import type { OfflineInputs } from './side.ts';
+import type { Means, OfflineInputs } from './side.ts';
+import type { Trust } from './trust.ts';
 
 export interface RendererOptions {
-  readonly tools: Pick<Toolbox, 'helm' | 'charts'>;
+  readonly tools: Pick<Toolbox, 'helm' | 'charts' | 'sources' | 'configs' | 'kustomize'>;
   readonly registries: readonly Registry[];
-  /** For untrusted input: the only hosts that charts may come from. */
-  readonly trustedHosts?: (() => Promise<ReadonlySet<string>>) | undefined;
+  /** For untrusted input. */
+  readonly mayDownload?: Trust['mayDownload'];
+  readonly mayReach?: Trust['mayReach'];
   /** Ends all rendering. What is left is listed without a diff. */
   readonly signal: AbortSignal;
   readonly timeout?: number | undefined;
@@ -37,19 +39,18 @@ const MEMORY_MIB = 2048;
 /** Renders are bulky, and with variables for each cluster none is used twice. */
 const RENDERS_KEPT = 128;
 
-export function hostsOf(chart: ChartRef): string[] {
-  return reposOf(chart).map((repo) => new URL(repo).host);
-}
-
 /** Runs `helm template` with no cluster and an empty environment, once for each distinct input. */
 export class Renderer {
   readonly redactor = new Redactor();
+  readonly means: Means;
   readonly #options: RendererOptions;
   readonly #running = pLimit(availableParallelism());
   readonly #renders = new Map<string, Promise<KubeObject[]>>();
 
   constructor(options: RendererOptions) {
+    const { tools, registries, signal, mayReach } = options;
     this.#options = options;
+    this.means = { tools, request: { registries, signal, mayReach, redactor: this.redactor } };
   }
 
   /** `again` asks for a second, separate render of the same input. */
@@ -61,32 +62,27 @@ export class Renderer {
   }
 
   async #render(
-    { release, values, patches, charts }: OfflineInputs,
+    { release, values, patches, located }: OfflineInputs,
     capabilities: Capabilities | undefined,
   ): Promise<KubeObject[]> {
-    const { tools, registries, trustedHosts, signal, timeout = TIMEOUT } = this.#options;
+    const { tools, mayDownload, signal, timeout = TIMEOUT } = this.#options;
     signal.throwIfAborted();
-    const hosts = hostsOf(release.chart);
-    const trusted = hosts.length > 0 ? await trustedHosts?.() : undefined;
-    const stranger = trusted && hosts.find((host) => !trusted.has(host));
-    if (stranger !== undefined)
-      throw new FermataError(
-        'chart',
-        `its chart comes from ${stranger}, which the base branch does not name`,
-      );
-    const chart = await tools.charts.obtain(release.chart, {
-      content: charts,
-      registries,
-      redactor: this.redactor,
-      signal,
-    });
+    const { chart: wanted, content } = await located;
+    for (const repo of reposOf(wanted)) {
+      if ((await mayDownload?.(repo)) === false)
+        throw new FermataError(
+          'chart',
+          `its chart comes from ${new URL(repo).host}, which the base branch does not name`,
+        );
+    }
+    const chart = await tools.charts.obtain(wanted, { ...this.means.request, content });
 
     const flags = {
       namespace: release.namespace,
       'include-crds': release.policy.crds !== 'skip',
       'skip-tests': true,
       // A schema may refer to any URL or local file, and Helm would read it.
-      'skip-schema-validation': trustedHosts !== undefined,
+      'skip-schema-validation': mayDownload !== undefined,
       'kube-version': capabilities?.kubeVersion,
       'api-versions': capabilities && inLists(capabilities.apiVersions),
     };
@@ -104,7 +100,13 @@ export class Renderer {
         object,
         scopeOf(idOf(object)) === 'cluster' ? undefined : object.metadata.namespace || release.namespace,
       );
-    return applyPatches(objectsOf(manifest).map(place), patches, usualAliases).map(foldStringData);
+    const patched = await applyPatches(
+      objectsOf(manifest).map(place),
+      patches,
+      usualAliases,
+      tools.kustomize.merging(signal),
+    );
+    return patched.filter((object) => object !== undefined).map(foldStringData);
   }
 }
 

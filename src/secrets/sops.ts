@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { extname } from 'node:path';
 
 import { execa } from 'execa';
 import pLimit from 'p-limit';
@@ -6,14 +6,23 @@ import pLimit from 'p-limit';
 import { variable, type Environment } from '../environment.ts';
 import { FermataError } from '../errors.ts';
 import type { EncryptedFile } from '../fleet/desired-set.ts';
-import { isCiphertext } from '../fleet/sops-marks.ts';
-import { childOf, type YamlNode } from '../fleet/yaml/nodes.ts';
+import type { SealedFile } from '../fleet/recipe.ts';
+import { tokenOf } from '../fleet/sealed-values.ts';
+import { isCiphertext, withoutSopsMarks } from '../fleet/sops-marks.ts';
+import { childOf, textOf, type YamlNode } from '../fleet/yaml/nodes.ts';
 import { parseYaml } from '../fleet/yaml/parse-yaml.ts';
+import { STDIN, THROUGH_A_PIPE } from '../supervised.ts';
 
 const TIMEOUT = 60_000;
 const INSTALL = 'Install sops (https://getsops.io), and put it on PATH or name it in FERMATA_SOPS.';
-/** Lambda has no `/dev/fd`, and macOS no `/proc`. */
-const STDIN = existsSync('/proc/self/fd') ? '/proc/self/fd/0' : '/dev/stdin';
+/** How sops tells a file's format. Any other is binary. */
+const FORMATS: Readonly<Record<string, string>> = {
+  '.yaml': 'yaml',
+  '.yml': 'yaml',
+  '.json': 'json',
+  '.env': 'dotenv',
+  '.ini': 'ini',
+};
 
 /** Decrypts through the `sops` program, on pipes: clear text never touches the disk. */
 export class Sops {
@@ -40,19 +49,57 @@ export class Sops {
     return /\d\S*/.exec(stdout)?.[0] ?? stdout;
   }
 
-  /** The file's documents, and each value in them that was encrypted. */
+  /** The file's documents, and each value in them that was encrypted, by its ciphertext. */
   async decrypt(
     file: EncryptedFile,
     signal: AbortSignal,
-  ): Promise<{ documents: YamlNode[]; secrets: YamlNode[] }> {
+  ): Promise<{ documents: YamlNode[]; secrets: [string, YamlNode][] }> {
     const type = file.text.trimStart().startsWith('{') ? 'json' : 'yaml';
-    // Node's pipes are sockets, which /dev/stdin cannot reopen. `cat` gives sops a real pipe.
-    const args = ['-c', 'cat | exec "$@"', 'sh', this.#program, '--config', '/dev/null', '--decrypt'];
+    const documents = parseYaml(
+      (await this.#run(file, type, type, signal)).toString(),
+      `${file.path} (decrypted)`,
+    );
+    const sealed = parseYaml(file.text, file.path).map(withoutSopsMarks);
+    return {
+      documents,
+      secrets: documents.flatMap((document, index) => encryptedIn(document, sealed[index])),
+    };
+  }
+
+  /** What a generator reads from the file, by the ciphertext that stands for it in a build. */
+  async decryptData(file: SealedFile, signal: AbortSignal): Promise<Map<string, Buffer>> {
+    if (file.use === 'whole') {
+      const type = FORMATS[extname(file.path)] ?? 'binary';
+      return new Map([[tokenOf(file), await this.#run(file, type, type, signal)]]);
+    }
+    const [clear] = parseYaml(
+      (await this.#run(file, 'dotenv', 'json', signal)).toString(),
+      `${file.path} (decrypted)`,
+    );
+    const lines = [...file.text.matchAll(/^(?!sops_)([^#=\n]+)=(ENC\[.*\])/gm)];
+    return new Map(
+      lines.map(([, name = '', ciphertext = '']) => [ciphertext, Buffer.from(textOf(clear, name) ?? '')]),
+    );
+  }
+
+  async #run(file: EncryptedFile, from: string, to: string, signal: AbortSignal): Promise<Buffer> {
+    const args = [
+      this.#program,
+      '--config',
+      '/dev/null',
+      '--decrypt',
+      '--input-type',
+      from,
+      '--output-type',
+      to,
+      STDIN,
+    ];
     const result = await this.#running(() =>
-      execa('/bin/sh', [...args, '--input-type', type, '--output-type', type, STDIN], {
+      execa('/bin/sh', [...THROUGH_A_PIPE, ...args], {
         input: file.text,
         env: this.#env,
         extendEnv: false,
+        encoding: 'buffer',
         stripFinalNewline: false,
         reject: false,
         timeout: TIMEOUT,
@@ -61,13 +108,7 @@ export class Sops {
     );
     signal.throwIfAborted();
     if (result.failed) throw this.#explain(file.path, result.timedOut ? 'timeout' : result.exitCode);
-
-    const documents = parseYaml(result.stdout, `${file.path} (decrypted)`);
-    const sealed = parseYaml(file.text, file.path);
-    return {
-      documents,
-      secrets: documents.flatMap((document, index) => encryptedIn(document, sealed[index])),
-    };
+    return Buffer.from(result.stdout);
   }
 
   /** From the exit code alone, since what sops prints can quote the file. */
@@ -97,11 +138,13 @@ export class Sops {
 }
 
 /** What SOPS left readable, such as names, is no secret, and hiding it would make messages useless. */
-function encryptedIn(clear: YamlNode, sealed: YamlNode | undefined): YamlNode[] {
+function encryptedIn(clear: YamlNode, sealed: YamlNode | undefined): [string, YamlNode][] {
   if (clear.kind === 'map')
     return clear.entries.flatMap(({ text, value }) => encryptedIn(value, childOf(sealed, text)));
-  if (clear.kind === 'scalar') return sealed?.kind !== 'scalar' || isCiphertext(sealed.text) ? [clear] : [];
-  // SOPS stores a list's comments as extra items, so positions need not match.
+  if (clear.kind === 'scalar') {
+    if (sealed?.kind !== 'scalar') return [['', clear]];
+    return isCiphertext(sealed.text) ? [[sealed.text, clear]] : [];
+  }
   const aligned = sealed?.kind === 'list' && sealed.items.length === clear.items.length;
   return clear.items.flatMap((item, index) => encryptedIn(item, aligned ? sealed.items[index] : undefined));
 }

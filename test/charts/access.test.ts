@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import { describe, expect, it } from 'vitest';
-import { Logins, registryFor } from '../../src/charts/remote/access.ts';
+import { Logins } from '../../src/charts/remote/access.ts';
+import { registryFor } from '../../src/fleet/addresses.ts';
 import { parseLogin } from '../../src/charts/remote/login.ts';
 
 it.each([

@@ -17,7 +17,7 @@ async function sizeOf(folder: string) {
 test("the app synthesises offline from the real bundles, within Lambda's limits, with no secret and no idle variable", async () => {
   const out = await mkdtemp(join(tmpdir(), 'fermata-synth-'));
   onTestFinished(() => rm(out, { recursive: true }));
-  const { helm, sops } = await ensureTools(['helm', 'sops']);
+  const { helm, sops, kustomize } = await ensureTools(['helm', 'sops', 'kustomize']);
   const secrets = [
     'FERMATA_WEBHOOK_SECRET',
     'FERMATA_STATUS_TOKEN',
@@ -31,6 +31,7 @@ test("the app synthesises offline from the real bundles, within Lambda's limits,
     CDK_OUTDIR: out,
     FERMATA_HELM: helm,
     FERMATA_SOPS: sops,
+    FERMATA_KUSTOMIZE: kustomize,
     FERMATA_ARCHITECTURE: process.arch === 'x64' ? 'amd64' : process.arch,
     FERMATA_REPO_URL: 'https://git.example.com/acme/fleet.git',
     FERMATA_BRANCH: 'live',
@@ -50,7 +51,7 @@ test("the app synthesises offline from the real bundles, within Lambda's limits,
   const template = JSON.parse(text);
   const asset = ({ S3Key }: any) => join(out, `asset.${S3Key.replace('.zip', '')}`);
   const layer = asset(resources(template, 'Lambda::LayerVersion')[0].Content);
-  expect(await readdir(join(layer, 'bin'))).toEqual(['helm', 'sops']);
+  expect(await readdir(join(layer, 'bin'))).toEqual(['helm', 'kustomize', 'sops']);
   for (const [name, id] of Object.entries(FUNCTIONS)) {
     const [{ Code, Layers, Environment }] = resources(template, 'Lambda::Function', id);
     expect((await sizeOf(asset(Code))) + (Layers ? await sizeOf(layer) : 0)).toBeLessThan(250 * 1024 ** 2);

@@ -79,7 +79,7 @@ it.each<[string, Files]>([
     { 'fermata.yaml': fleet('maxUninstalls: -1') },
   ],
   [
-    'fermata.yaml:5: spec.registries[0].url: is not the address',
+    'fermata.yaml:5: spec.registries[0].url: is not an address',
     { 'fermata.yaml': fleet('registries: [{url: "https://a:b@example.com"}]') },
   ],
   [
@@ -145,8 +145,8 @@ it.each<[string, Files]>([
     inProfile(profile('p', releases(release('--debug')))),
   ],
   [
-    'spec.releases[0].chart.version: is not an exact version',
-    remote('repo: "oci://example.com", name: a, version: ^1.0'),
+    'spec.releases[0].chart.version: is not a version or a range',
+    remote('repo: "oci://example.com", name: a, version: latest'),
   ],
   ['spec.releases[0].chart: is incomplete or mixed', remote('repo: "oci://example.com", name: a')],
   [
@@ -173,7 +173,23 @@ it.each<[string, Files]>([
     'clusters/two.yaml:5: spec.engine: must be helm',
     { 'clusters/two.yaml': cluster('two', '', 'engine: argo') },
   ],
-  ['config/kustomization.yaml:1: is a kustomization', inConfig('resources: []', 'kustomization.yaml')],
+  [
+    'config/app/kustomization.yaml:1: is a kustomization among plain manifests',
+    inConfig('resources: []', 'app/kustomization.yaml'),
+  ],
+  [
+    'chart.digest: is that of one version',
+    remote(`repo: "oci://example.com", name: a, version: ^1.0, digest: "sha256:${'a'.repeat(64)}"`),
+  ],
+  ['chart.git: is not the address of a git repository', remote('git: "https://a:b@example.com/a.git"')],
+  [
+    'spec.config[0]: is incomplete or mixed',
+    inProfile(profile('p', 'config: [{url: "https://example.com/a", ref: main}]')),
+  ],
+  [
+    'patches[0]: must say what to change',
+    inProfile(profile('p', releases(release('a', 'patches: [{target: Pod}]')))),
+  ],
   [
     'config/a.yaml:1: holds a SOPS value but no sops block',
     inConfig('a: ENC[AES256_GCM,data:eA==,type:str]'),

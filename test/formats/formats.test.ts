@@ -45,9 +45,15 @@ const FORMATS: Record<string, [Format<unknown>, ...fixtures: string[]]> = {
     'job-recheck',
     'job-report',
   ],
-  INDEX_FORMAT: [INDEX_FORMAT, 'agent-index', 'agent-index.v2', 'agent-index-staged'],
+  INDEX_FORMAT: [
+    INDEX_FORMAT,
+    'agent-index',
+    'agent-index.v2',
+    'agent-index-staged',
+    'agent-index-sources.v2',
+  ],
   REPORT_FORMAT: [REPORT_FORMAT, 'agent-report', 'agent-report-marks', 'agent-report-sets'],
-  BUNDLE_FORMAT: [BUNDLE_FORMAT, 'bundle-release', 'bundle-config', 'bundle-chart'],
+  BUNDLE_FORMAT: [BUNDLE_FORMAT, 'bundle-release', 'bundle-config', 'bundle-chart', 'bundle-recipe'],
 };
 
 const textOf = (fixture: string) =>

@@ -20,7 +20,7 @@ export async function servedRepo(files: Files, options?: GitServerOptions) {
   };
   const directory = join(folder, 'mirrors');
   const open = (more: Partial<RemoteOptions> = {}) =>
-    new RemoteRepository({ url: published.url, root: '.', directory, http: new Http({}), ...more });
+    new RemoteRepository({ url: published.url, root: '.', directory, http: new Http({}), env: {}, ...more });
   return { server, repo, published, directory, push, open, first: await push(files) };
 }
 

@@ -13,7 +13,7 @@ const ignoring = async () =>
   dockerignore({ ignorecase: false }).add(await readFile(`${DOCKERFILE}.dockerignore`, 'utf8'));
 
 test('the steps of the Dockerfile build a working agent from the files that its ignore file lets through', async () => {
-  const [root, tools] = [temporaryFolder(), await ensureTools(['node24', 'helm', 'sops'])];
+  const [root, tools] = [temporaryFolder(), await ensureTools(['node24', 'helm', 'sops', 'kustomize'])];
   const context = join(root, 'context');
   const { stdout } = await execa('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard']);
   for (const path of (await ignoring()).filter(stdout.split('\0').filter(Boolean)))
@@ -51,7 +51,11 @@ test('the steps of the Dockerfile build a working agent from the files that its 
       await run(`${text} --dry-run`, workdir);
       await symlink(resolve('node_modules'), join(workdir, 'node_modules'));
     } else if (keyword === 'RUN' && !text.startsWith('apt-get')) {
-      await run(inStage(text), workdir, { FERMATA_HELM: tools.helm, FERMATA_SOPS: tools.sops });
+      await run(inStage(text), workdir, {
+        FERMATA_HELM: tools.helm,
+        FERMATA_SOPS: tools.sops,
+        FERMATA_KUSTOMIZE: tools.kustomize,
+      });
     } else if (keyword === 'ENTRYPOINT') entrypoint = inStage(JSON.parse(text).slice(2).join(' '));
   }
 
@@ -67,9 +71,10 @@ test('the steps of the Dockerfile build a working agent from the files that its 
   expect((await inImage(`${entrypoint} agent --hub http://127.0.0.1:1 --cluster edge`)).stderr).toMatch(
     'FERMATA_AGENT_TOKEN is not set',
   );
-  expect((await inImage('helm version --short && sops --version --disable-version-check')).stdout).toMatch(
-    /^v4\..*\nsops 3/,
-  );
+  expect(
+    (await inImage('helm version --short && sops --version --disable-version-check && kustomize version'))
+      .stdout,
+  ).toMatch(/^v4\..*\nsops 3.*\nv5\./s);
 }, 180_000);
 
 test('no key or kubeconfig in a checkout reaches the builder', async () => {

@@ -23,6 +23,8 @@ async function setUp() {
     '/helm.tar.gz': archive,
     '/helm.sha256sum': `${sum(archive)}  helm.tar.gz\n`,
     '/sops.amd64': program('sops'),
+    '/kustomize': program('kustomize'),
+    '/kustomize.txt': `${sum(program('kustomize'))}  kustomize\n`,
     '/sops.txt': `${sum(program('other'))}  sops.arm64\n${sum(program('sops'))}  sops.amd64\n`,
   };
   const asked: string[] = [];
@@ -37,6 +39,7 @@ async function setUp() {
   const releases = {
     helm: { url: `${host}/helm.tar.gz`, checksums: `${host}/helm.sha256sum`, member: 'linux-amd64/helm' },
     sops: { url: `${host}/sops.amd64`, checksums: `${host}/sops.txt` },
+    kustomize: { url: `${host}/kustomize`, checksums: `${host}/kustomize.txt` },
   };
   const bin = join(folder, 'bin');
   const install = (env = {}) =>
@@ -44,13 +47,13 @@ async function setUp() {
   return { files, asked, folder, bin, install };
 }
 
-test('downloads both programs once, and makes them executable', async () => {
+test('downloads the programs once, and makes them executable', async () => {
   const { install, asked, bin } = await setUp();
   await install();
   await install();
 
-  expect(asked).toHaveLength(4);
-  for (const name of ['helm', 'sops']) {
+  expect(asked).toHaveLength(6);
+  for (const name of ['helm', 'sops', 'kustomize']) {
     expect(await readFile(join(bin, name))).toEqual(program(name));
     expect((await stat(join(bin, name))).mode & 0o777).toBe(0o755);
   }
@@ -76,7 +79,7 @@ test('takes the programs that the variables name, unless they are for another sy
   const { install, asked, folder, bin } = await setUp();
   const own = join(folder, 'own');
   await writeFile(own, program('own'));
-  await install({ FERMATA_HELM: own, FERMATA_SOPS: own });
+  expect(await install({ FERMATA_HELM: own, FERMATA_SOPS: own })).toEqual({ leftOut: ['kustomize'] });
   expect([await readFile(join(bin, 'helm')), asked]).toEqual([program('own'), []]);
 
   for (const content of [program('own', 0xb7), '#!/bin/sh\nexec helm "$@"\n']) {

@@ -1,4 +1,5 @@
 import { hasCode, messageOf } from '../../errors.ts';
+import { registryFor, urlOf } from '../../fleet/addresses.ts';
 import type { Registry } from '../../fleet/documents.ts';
 import type { Redactor } from '../../redactor.ts';
 import { quoted } from '../../redactor.ts';
@@ -19,17 +20,6 @@ export interface LoginSources {
   readonly ecrLogin?: (host: string) => Promise<{ username: string; password: string }>;
 }
 
-/** The entry with the longest URL that is `address` or a folder above it. */
-export function registryFor(address: string, registries: readonly Registry[]): Registry | undefined {
-  const asFolder = (text: string): string => {
-    const { protocol, host, pathname } = new URL(text);
-    return `${protocol}//${host.toLowerCase()}${pathname.replace(/\/*$/, '/')}`;
-  };
-  return registries
-    .filter(({ url }) => asFolder(address).startsWith(asFolder(url)))
-    .sort((left, right) => asFolder(right.url).length - asFolder(left.url).length)[0];
-}
-
 /** Reads logins afresh for each download, so that a rotated one takes effect at once. */
 export class Logins {
   readonly #sources: LoginSources;
@@ -41,7 +31,7 @@ export class Logins {
 
   async accessTo(address: string, registries: readonly Registry[]): Promise<Access> {
     const registry = registryFor(address, registries);
-    const url = new URL(address);
+    const url = urlOf(address);
     const login = registry ? await this.#read(registry, url.host) : {};
     if (registry) this.#latest.set(JSON.stringify(registry), login);
     return { origin: originOf(url, registry), registry, login };
@@ -50,7 +40,14 @@ export class Logins {
   /** Teaches all logins in use, because a download that a caller shares may have read them for another. */
   teach(redactor: Redactor): void {
     for (const login of this.#latest.values()) {
-      redactor.learn([login.password, login.token, login.identityToken, login.key, basicText(login)]);
+      redactor.learn([
+        login.password,
+        login.token,
+        login.identityToken,
+        login.key,
+        login.sshKey,
+        basicText(login),
+      ]);
     }
   }
 

@@ -1,19 +1,21 @@
 import type { Environment } from '../../environment.ts';
+import { registryFor } from '../../fleet/addresses.ts';
 import type { RemoteChart } from '../../fleet/desired-set.ts';
 import type { Registry } from '../../fleet/documents.ts';
 import { LIMITS } from '../../fleet/limits.ts';
+import { newestInRange } from '../../fleet/version-range.ts';
 import { sha256 } from '../../json.ts';
 import { chartError } from '../chart-error.ts';
-import { unlessAborted } from '../shared-work.ts';
-import { registryFor, type Access, type Logins } from './access.ts';
+import type { Access, Logins } from './access.ts';
 import { follow, HttpClient } from './http-client.ts';
 import { bodyOf, wrongDigest } from './http-errors.ts';
 import { Indexes, indexUrl } from './indexes.ts';
 import type { Found } from './location.ts';
 import { authorizationOf } from './login.ts';
-import { ociAddress, pullOci, type Pulled } from './pull-oci.ts';
+import { listOci, ociAddress, pullOci, type Pulled } from './pull-oci.ts';
 import type { Listing } from './repository-index.ts';
-import type { Timing } from './timing.ts';
+import { withinDeadline, type Timing } from './timing.ts';
+import { nothingInRange } from './versions.ts';
 
 export interface Download {
   readonly registries: readonly Registry[];
@@ -36,27 +38,47 @@ export class Downloader {
     this.#indexes = new Indexes(this.#http, timing);
   }
 
-  /** The archive, checked against the digest that it was published with. */
-  async download(chart: RemoteChart, { registries, signal }: Download): Promise<Found> {
-    const { deadlineMs } = this.#timing;
-    const deadline = new AbortController();
-    const timer = setTimeout(() => {
-      const message = `${chart.repo} did not deliver ${chart.name} ${chart.version} within ${deadlineMs / 1000} s`;
-      deadline.abort(chartError(message, 'It is slow or overloaded. The next pass tries again.'));
-    }, deadlineMs);
-    const download = { registries, signal: AbortSignal.any([signal, deadline.signal]) };
-    try {
-      const found = chart.repo.startsWith('oci:')
-        ? this.#fromRegistry(chart, download)
-        : this.#fromRepository(chart, download);
-      return await unlessAborted(found, download.signal);
-    } finally {
-      clearTimeout(timer);
-    }
+  /** The archive, checked against the digest that it was published with, and against the chart's own. */
+  download(chart: RemoteChart, { registries, signal: outer }: Download): Promise<Found> {
+    const failure = `${chart.repo} did not deliver ${chart.name} ${chart.version}`;
+    return withinDeadline(this.#timing, failure, outer, async (signal) => {
+      const isOci = chart.repo.startsWith('oci:');
+      const found = await (isOci
+        ? this.#fromRegistry(chart, { registries, signal })
+        : this.#fromRepository(chart, { registries, signal }));
+      const actual = `sha256:${sha256(isOci ? (found as Pulled).manifest : found.archive)}`;
+      if ((chart.digest ?? actual) === actual) return found;
+      throw chartError(
+        `${chart.name} ${chart.version} from ${chart.repo} has the digest ${actual}, but git pins ${chart.digest ?? ''}`,
+        'It was published again, or the digest is that of another version. If you trust it, write the new digest.',
+      );
+    });
+  }
+
+  /** The chart's `version` is a range. */
+  newest(chart: RemoteChart, { registries, signal: outer }: Download): Promise<string> {
+    return withinDeadline(this.#timing, `${chart.repo} did not list ${chart.name}`, outer, async (signal) => {
+      const isOci = chart.repo.startsWith('oci:');
+      const access = await this.#logins.accessTo(isOci ? ociAddress(chart) : chart.repo, registries);
+      const offered = await (isOci
+        ? listOci(chart, access, this.#http, signal)
+        : this.#indexes.versions(chart, access, signal));
+      // In a registry Helm sees only whole versions without a v. Some charts have no others.
+      const seen = isOci ? offered.filter((version) => /^\d+\.\d+\.\d+/.test(version)) : offered;
+      const newest = newestInRange(chart.version, seen) ?? newestInRange(chart.version, offered);
+      if (newest === undefined) throw nothingInRange(chart, offered);
+      return newest;
+    });
   }
 
   async #fromRegistry(chart: RemoteChart, { registries, signal }: Download): Promise<Pulled> {
-    return pullOci(chart, await this.#logins.accessTo(ociAddress(chart), registries), this.#http, signal);
+    const address = ociAddress(chart);
+    // An entry for a part of a registry does not lift the rule of the whole.
+    const key = registryFor(
+      address,
+      registries.filter(({ cosign }) => cosign),
+    )?.cosign?.key;
+    return pullOci(chart, await this.#logins.accessTo(address, registries), this.#http, signal, key);
   }
 
   async #fromRepository(chart: RemoteChart, download: Download): Promise<Found> {

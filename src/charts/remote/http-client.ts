@@ -15,6 +15,8 @@ export interface Get {
   readonly authorization: string | undefined;
   /** A login to post, in the same way. */
   readonly form?: URLSearchParams | undefined;
+  /** To post wherever the request leads. */
+  readonly body?: string | undefined;
   readonly headers?: Readonly<Record<string, string>>;
   readonly maxBytes: number;
   readonly signal: AbortSignal;
@@ -67,7 +69,10 @@ export class HttpClient {
     }
   }
 
-  #exchange(url: URL, { access, authorization, headers, form, maxBytes, signal }: Get): Promise<Answer> {
+  #exchange(
+    url: URL,
+    { access, authorization, headers, form, body: open, maxBytes, signal }: Get,
+  ): Promise<Answer> {
     if (url.protocol === 'http:' && !access.registry?.plainHttp) {
       throw chartError(
         `${shown(url)} is plain HTTP, which anyone on the way can read and change`,
@@ -80,13 +85,14 @@ export class HttpClient {
     // A private registry may keep its files on a public host, so its CA adds to the usual ones.
     const settings = { connectMs, alsoCa: ca, ...(isOwn && { cert, key }) };
     const http = remember(this.#connections, JSON.stringify(settings), () => new Http(this.#env, settings));
-    const body = isOwn ? form?.toString() : undefined;
+    const secret = isOwn ? form?.toString() : undefined;
+    const body = secret ?? open;
     return http.request(url, {
       method: body ? 'POST' : 'GET',
       headers: {
         ...headers,
         authorization: isOwn ? authorization : undefined,
-        'content-type': body && 'application/x-www-form-urlencoded',
+        ...(secret && { 'content-type': 'application/x-www-form-urlencoded' }),
       },
       body,
       silenceMs,

@@ -46,11 +46,11 @@ export function bodyOf(answer: Answer, access: Access, ifMissing: string): Buffe
 
 function loginHint(url: URL, { origin, registry, login }: Access): string {
   if ((authorizationOf(login) ?? login.identityToken) === undefined) {
-    return "If it is private, add its address to registries in fermata.yaml, with a secret that holds the login. Otherwise check the chart's name.";
+    return 'If it is private, add its address to registries in fermata.yaml, with a secret that holds the login. Otherwise check its name.';
   }
   if (url.origin !== origin) return `The login for ${origin} is not sent to another host.`;
   const source = registry?.secret === undefined ? 'the AWS role' : `the login in secret ${registry.secret}`;
-  return `Check that ${source} is valid and may read this chart.`;
+  return `Check that ${source} is valid and may read it.`;
 }
 
 export function wrongDigest(url: URL, expected: string, actual: string, fix: string): FermataError {

@@ -49,6 +49,14 @@ export class Indexes {
     return listingOf(chart, index) ?? refuseMissing(chart, index);
   }
 
+  /** All that the index lists now. */
+  async versions(chart: RemoteChart, access: Access, signal: AbortSignal): Promise<string[]> {
+    const index = await this.#fetches.run(keyOf(chart, access), signal, (shared) =>
+      this.#fetch(chart, access, shared),
+    );
+    return index.names().includes(chart.name) ? versionsOf(chart.name, index) : refuseMissing(chart, index);
+  }
+
   /** For when what an index said has proved wrong. */
   forget(chart: RemoteChart, access: Access): void {
     this.#drop(keyOf(chart, access));

@@ -7,7 +7,7 @@ export const chartLocation = z.discriminatedUnion('type', [
     type: z.literal('registry'),
     /** `oci://HOST/PATH/NAME`. */
     url: z.string(),
-    /** The digest is that of the chart's manifest, if the tag points to an index of several. */
+    /** The digest is that of the chart's manifest, if that was checked, or the tag points to an index of several. */
     ref: z.union([z.object({ tag: z.string() }), z.object({ digest: z.string() })]),
     layerType: z.string(),
   }),

@@ -22,6 +22,8 @@ const login = z.strictObject({
   ca: pem,
   cert: pem,
   key: pem,
+  sshKey: pem,
+  knownHosts: text,
 });
 const dockerConfig = z.object({
   auths: z.record(
@@ -34,7 +36,7 @@ export type Login = z.output<typeof login>;
 
 const USER_AND_PASSWORD = /^([^\s:{"]+):(\S.*)$/;
 const FORMS =
-  'Store JSON or YAML with any of username, password, token, identityToken, and the PEM texts ca, cert and key; ' +
+  'Store JSON or YAML with any of username, password, token, identityToken, the PEM texts ca, cert and key, and sshKey with knownHosts; ' +
   'or one line, username:password; or a Docker config.json.';
 
 /** Reads a named secret. No error quotes any of it, not even a field's name, or keeps a cause that might. */

@@ -1,12 +1,20 @@
+import { createHash } from 'node:crypto';
+
 import * as z from 'zod';
 
 import type { Answer } from '../../http/http.ts';
 import { chartError } from '../chart-error.ts';
 import type { Access } from './access.ts';
 import { follow, type HttpClient } from './http-client.ts';
-import { bodyOf, shown } from './http-errors.ts';
+import { bodyOf, shown, wrongDigest } from './http-errors.ts';
 import { authorizationOf } from './login.ts';
 
+export const MANIFEST_TYPES = [
+  'application/vnd.oci.image.manifest.v1+json',
+  'application/vnd.oci.image.index.v1+json',
+  'application/vnd.docker.distribution.manifest.v2+json',
+  'application/vnd.docker.distribution.manifest.list.v2+json',
+].join(', ');
 /** For manifests, tag lists and tokens. */
 const DOCUMENT_BYTES = 4 * 1024 * 1024;
 
@@ -47,6 +55,10 @@ export class OciSession {
     return this.#http.get({ ...request, authorization });
   }
 
+  async blob(digest: string, maxBytes?: number): Promise<Buffer> {
+    return verified(await this.get(this.urlOf(`blobs/${digest}`), '*/*', maxBytes), digest, this.access);
+  }
+
   async #meet(challenge: Answer): Promise<string | undefined> {
     const { realm, service } = bearerParameters(challenge.headers['www-authenticate'] ?? '');
     const authorization = authorizationOf(this.access.login);
@@ -79,6 +91,15 @@ export class OciSession {
     const answer = await this.#http.get(request);
     return `Bearer ${documentOf(answer, access, grant, 'a token')}`;
   }
+}
+
+export function verified(answer: Answer, digest: string, access: Access): Buffer {
+  const body = bodyOf(answer, access, 'Push the chart again.');
+  const algorithm = digest.slice(0, digest.indexOf(':'));
+  const actual = `${algorithm}:${createHash(algorithm).update(body).digest('hex')}`;
+  if (actual !== digest)
+    throw wrongDigest(answer.url, digest, actual, 'Push the chart again, or use another version.');
+  return body;
 }
 
 /** The JSON in a successful answer. It is never quoted, since it may be a token. */

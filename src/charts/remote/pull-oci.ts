@@ -1,24 +1,16 @@
-import { createHash } from 'node:crypto';
-
 import * as z from 'zod';
 
 import type { RemoteChart } from '../../fleet/desired-set.ts';
 import { LIMITS } from '../../fleet/limits.ts';
 import type { Answer } from '../../http/http.ts';
+import { sha256 } from '../../json.ts';
 import { chartError } from '../chart-error.ts';
 import type { Access } from './access.ts';
 import { follow, type HttpClient } from './http-client.ts';
-import { bodyOf, wrongDigest } from './http-errors.ts';
 import type { Found } from './location.ts';
-import { documentOf, OciSession } from './oci-session.ts';
+import { documentOf, MANIFEST_TYPES, OciSession, verified } from './oci-session.ts';
 import { matchVersion, missingVersion } from './versions.ts';
 
-const MANIFEST_TYPES = [
-  'application/vnd.oci.image.manifest.v1+json',
-  'application/vnd.oci.image.index.v1+json',
-  'application/vnd.docker.distribution.manifest.v2+json',
-  'application/vnd.docker.distribution.manifest.list.v2+json',
-].join(', ');
 /** The second is what Helm pushed before 3.7. */
 const CHART_LAYER_TYPES = ['application/vnd.cncf.helm.chart.content.v1.tar+gzip', 'application/tar+gzip'];
 const MOST_TAG_PAGES = 100;
@@ -41,13 +33,23 @@ export function ociAddress({ repo, name }: RemoteChart): string {
   return `${repo.replace(/\/+$/, '')}/${name}`;
 }
 
+function sessionFor(chart: RemoteChart, access: Access, http: HttpClient, signal: AbortSignal): OciSession {
+  return new OciSession(http, access, new URL(ociAddress(chart)).pathname.slice(1), signal);
+}
+
+export function listOci(...target: Parameters<typeof sessionFor>): Promise<string[]> {
+  return listVersions(sessionFor(...target));
+}
+
+/** With `key`, the chart must be signed by it. */
 export async function pullOci(
   chart: RemoteChart,
   access: Access,
   http: HttpClient,
   signal: AbortSignal,
+  key: string | undefined,
 ): Promise<Pulled> {
-  const session = new OciSession(http, access, new URL(ociAddress(chart)).pathname.slice(1), signal);
+  const session = sessionFor(chart, access, http, signal);
   const { tag, answer } = await findTag(chart, session);
   const found = await findChartLayer(answer, session);
   if (!found) {
@@ -57,10 +59,15 @@ export async function pullOci(
     );
   }
   const { layer, within } = found;
-  const blob = await session.get(session.urlOf(`blobs/${layer.digest}`), '*/*', LIMITS.archiveBytes);
-  const ref = within === undefined ? { tag } : { digest: within };
+  const digest = `sha256:${sha256(answer.body)}`;
+  if (key !== undefined)
+    await (
+      await import('./signature.ts')
+    ).requireSignature(session, digest, key, `${ociAddress(chart)}:${tag}`);
+  // Flux must get what was checked here, wherever the tag points by then.
+  const ref = (within ?? key ?? chart.digest) === undefined ? { tag } : { digest: within ?? digest };
   return {
-    archive: verified(blob, layer.digest, access),
+    archive: await session.blob(layer.digest, LIMITS.archiveBytes),
     location: { type: 'registry', url: ociAddress(chart), ref, layerType: layer.mediaType },
     manifest: answer.body,
   };
@@ -77,7 +84,7 @@ async function findTag(chart: RemoteChart, session: OciSession): Promise<{ tag: 
   };
   const exact = await get(chart.version);
   if (exact.answer.status !== 404) return exact;
-  const versions = (await listTags(session)).map((tag) => tag.replaceAll('_', '+'));
+  const versions = await listVersions(session);
   const match = matchVersion(chart.version, versions);
   if (match === undefined) throw missingVersion(chart, versions);
   return get(match);
@@ -103,17 +110,8 @@ async function findChartLayer(
   return undefined;
 }
 
-function verified(answer: Answer, digest: string, access: Access): Buffer {
-  const body = bodyOf(answer, access, 'Push the chart again.');
-  const algorithm = digest.slice(0, digest.indexOf(':'));
-  const actual = `${algorithm}:${createHash(algorithm).update(body).digest('hex')}`;
-  if (actual !== digest)
-    throw wrongDigest(answer.url, digest, actual, 'Push the chart again, or use another version.');
-  return body;
-}
-
 /** Some logins may pull but not list. They get no tags. */
-async function listTags(session: OciSession): Promise<string[]> {
+async function listVersions(session: OciSession): Promise<string[]> {
   const pages: string[][] = [];
   let url: URL | undefined = session.urlOf('tags/list');
   while (url && pages.length < MOST_TAG_PAGES) {
@@ -123,5 +121,5 @@ async function listTags(session: OciSession): Promise<string[]> {
     const next = /<([^>]+)>\s*;\s*rel="?next/.exec(String(answer.headers.link))?.[1];
     url = next === undefined ? undefined : follow(answer.url, next);
   }
-  return pages.flat();
+  return pages.flat().map((tag) => tag.replaceAll('_', '+'));
 }

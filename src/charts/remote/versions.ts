@@ -1,29 +1,20 @@
 import compare from 'semver/functions/compare.js';
-import parse from 'semver/functions/parse.js';
 
 import type { FermataError } from '../../errors.ts';
 import type { RemoteChart } from '../../fleet/desired-set.ts';
+import { canonicalVersion, newestInRange, parseVersion } from '../../fleet/version-range.ts';
 import { chartError } from '../chart-error.ts';
 
 /** On each side of a missing version. */
 const NEIGHBOURS = 3;
 
-/** `v1.10` is `1.10.0`. */
-function canonical(version: string): string {
-  return version.replace(
-    /^v?(\d+)(\.\d+)?(\.\d+)?/,
-    (_all, major: string, minor: string | undefined, patch: string | undefined) =>
-      `${major}${minor ?? '.0'}${patch ?? '.0'}`,
-  );
-}
-
 /** The same spelling, else the same version, else any build of it if no build was named. Never a range. */
 export function matchVersion(wanted: string, offered: readonly string[]): string | undefined {
-  const target = canonical(wanted);
+  const target = canonicalVersion(wanted);
   return (
     offered.find((version) => version === wanted) ??
-    offered.find((version) => canonical(version) === target) ??
-    offered.find((version) => canonical(version).startsWith(`${target}+`))
+    offered.find((version) => canonicalVersion(version) === target) ??
+    offered.find((version) => canonicalVersion(version).startsWith(`${target}+`))
   );
 }
 
@@ -35,10 +26,23 @@ export function missingVersion(chart: RemoteChart, offered: readonly string[]): 
   );
 }
 
+export function nothingInRange(
+  { repo, name, version }: RemoteChart,
+  offered: readonly string[],
+): FermataError {
+  const newest = newestInRange('*', offered) ?? newestInRange('>=0.0.0-0', offered);
+  return chartError(
+    `${repo} has no version of ${name} in the range ${version}`,
+    newest
+      ? `The newest is ${newest}. A pre-release counts only if the range has one.`
+      : "Check the chart's name, and that the login may list its versions.",
+  );
+}
+
 function nearestVersions(wanted: string, offered: readonly string[]): string[] {
   const sorted = [...new Set([wanted, ...offered])]
     .flatMap((text) => {
-      const version = parse(canonical(text), { loose: true });
+      const version = parseVersion(text);
       return version ? [{ text, version }] : [];
     })
     .sort((left, right) => compare(left.version, right.version))

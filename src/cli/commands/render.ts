@@ -4,6 +4,7 @@ import { describeDesired } from '../../fleet/describe-desired.ts';
 import { Refused, reportProblems } from '../../fleet/problem.ts';
 import { emitYaml } from '../../fleet/yaml/emit-yaml.ts';
 import type { JsonObject } from '../../json.ts';
+import { builderFor } from '../built-entries.ts';
 import { EXIT, printResult, type ExitCode, type Host } from '../console.ts';
 import {
   requireFleet,
@@ -26,8 +27,9 @@ export function render(options: FleetOptions, host: Host): Promise<ExitCode> {
       throw new FermataError('usage', 'render needs a cluster', { hint: `Give --cluster one of: ${names}.` });
     }
     const clusters: JsonObject[] = [];
+    const build = builderFor(host);
     const refusals = await resolveEach(fleet, selectClusters(fleet.clusters, options), async (desired) =>
-      clusters.push(await describeDesired(desired)),
+      clusters.push(await describeDesired(desired, await build(desired))),
     );
     if (refusals.length > 0) throw new Refused(reportProblems([], refusals));
 

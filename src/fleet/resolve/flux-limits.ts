@@ -1,7 +1,9 @@
+import { parseSshAddress, registryFor } from '../addresses.ts';
 import { placeOf } from '../decode.ts';
 import type { Registry } from '../documents.ts';
 import { parseObjectRef } from '../object-ref.ts';
-import type { Problems } from '../problem.ts';
+import type { Problem, Problems } from '../problem.ts';
+import type { ChartInRepo } from './local-chart.ts';
 import type { ReleaseMember } from './members.ts';
 
 const OR_HELM = "or set the Cluster's engine to helm.";
@@ -13,23 +15,12 @@ export function refuseForFlux(
   problems: Problems,
 ): void {
   const { release, localChart } = definition;
-  const chart = placeOf(source, 'chart');
-  if (localChart?.linked) {
-    problems.add(
-      chart,
-      'is reached through a symlink or holds one, and Flux drops symlinks',
-      `Commit the files themselves, ${OR_HELM}`,
-    );
-  }
-  const hasLogin = (repo: string): boolean =>
-    registries.some(({ url, secret, ecr }) => (secret ?? ecr) && new URL(url).host === new URL(repo).host);
-  const guarded = localChart?.ref.repos.find(hasLogin);
-  if (guarded !== undefined) {
-    problems.add(
-      chart,
-      `depends on a chart at ${guarded}, whose login Flux would not have`,
-      `Vendor it in charts/, ${OR_HELM}`,
-    );
+  for (const { message, fix } of localChart ? whyFluxCannotBuild(localChart, registries) : [])
+    problems.add(placeOf(source, 'chart'), message, fix);
+  const git = release.chart.type === 'git' ? release.chart.pin.git : '';
+  if (parseSshAddress(git) && registryFor(git, registries)?.secret === undefined) {
+    const fix = `Give it a registries entry whose secret has an sshKey and knownHosts, ${OR_HELM}`;
+    problems.add(placeOf(source, 'chart', 'git'), 'is reached over SSH, and Flux would have no key', fix);
   }
   release.policy.drift.ignore.forEach(({ target }, index) => {
     if (!/^secrets?$/.test(parseObjectRef(target)?.type ?? '')) return;
@@ -40,4 +31,31 @@ export function refuseForFlux(
       `Remove it and let the chart keep them by lookup, ${OR_HELM}`,
     );
   });
+}
+
+export function whyFluxCannotBuild(
+  { ref, linked }: Pick<ChartInRepo, 'ref' | 'linked'>,
+  registries: readonly Registry[],
+): Pick<Problem, 'message' | 'fix'>[] {
+  const dependencyWith = (isSet: (entry: Registry) => unknown): string | undefined =>
+    ref.repos.find((repo) =>
+      registries.some((entry) => isSet(entry) && new URL(entry.url).host === new URL(repo).host),
+    );
+  const guarded = dependencyWith(({ secret, ecr }) => secret ?? ecr);
+  const signed = dependencyWith(({ cosign }) => cosign);
+  const vendor = `Vendor it in charts/, ${OR_HELM}`;
+  return [
+    linked && {
+      message: 'is reached through a symlink or holds one, and Flux drops symlinks',
+      fix: `Commit the files themselves, ${OR_HELM}`,
+    },
+    guarded !== undefined && {
+      message: `depends on a chart at ${guarded}, whose login Flux would not have`,
+      fix: vendor,
+    },
+    signed !== undefined && {
+      message: `depends on a chart at ${signed}, whose signature Flux would not check`,
+      fix: vendor,
+    },
+  ].filter((flaw) => flaw !== false);
 }

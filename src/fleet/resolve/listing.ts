@@ -50,6 +50,9 @@ export interface ListedThing extends Thing, RemovalPolicy {
   readonly name: string;
 }
 
+/** How the id begins of a thing that stands for all objects of a built entry. Any change of the entry drops it. */
+export const BUILT = 'built/';
+
 const STATED: Cause = { type: 'stated' };
 const implied = (why: string): Cause => ({ type: 'implied', why });
 const blank = (file: string): Cause => ({ type: 'blank', why: `${file} is blank` });
@@ -91,9 +94,14 @@ export class Listing {
         origin: { file: place.file, template },
         ...shared,
       }));
+      const { built } = member.definition;
+      const whole = built
+        ? [{ id: `${BUILT}${built.digest}/${member.id}`, entry: member.id, origin: {}, ...shared }]
+        : [];
       return [
         { id: member.id, origin: this.#originOf(member, writtenConfig(member.source)), ...shared },
         ...objects,
+        ...whole,
       ];
     });
   }
@@ -109,6 +117,7 @@ export class Listing {
 
   /** Why this commit lacks a thing that an earlier one had. Nothing for an object whose whole entry has left. */
   causeOf({ id, entry, origin = {} }: Thing): Cause | undefined {
+    if (this.#cluster.spec.decommission) return STATED;
     return entry === undefined ? this.#causeInProfiles(id, origin) : this.#causeInFiles(entry, origin);
   }
 
@@ -164,6 +173,10 @@ export class Listing {
     const { configs } = this.#members;
     const own = configs.find(({ id }) => id === entry)?.definition;
     if (!own) return undefined;
+    if (own.built)
+      return own.built.blank === undefined
+        ? implied(`${own.entry.path} no longer builds it`)
+        : blank(own.built.blank);
     if (file === undefined) {
       const blanked = own.files.find(({ isBlank }) => isBlank);
       return blanked ? blank(blanked.path) : UNTOLD;

@@ -1,16 +1,24 @@
 import { FermataError } from '../../errors.ts';
 import { digestOf } from '../../json.ts';
 import { DependencyGraph } from '../dependency-graph.ts';
-import type { ConfigContent, ContentSource, Desired, DesiredConfig, DesiredRelease } from '../desired-set.ts';
+import {
+  mayBeEncrypted,
+  type ConfigContent,
+  type ContentSource,
+  type Desired,
+  type DesiredConfig,
+  type DesiredRelease,
+} from '../desired-set.ts';
 import { DEFAULT_LIMITS } from '../documents.ts';
 import type { Cluster, Fleet } from '../load-fleet.ts';
 import { distinctProblems, Problems, type Problem } from '../problem.ts';
+import { remotesOf } from '../recipe.ts';
 import { selects } from '../selector.ts';
 import { onLine, type Scope } from '../substitution.ts';
 import { refuseForFlux } from './flux-limits.ts';
 import { Listing } from './listing.ts';
-import { settleConfigs, settleReleases, type ReleaseMember } from './members.ts';
-import { orderMembers } from './ordering.ts';
+import { settleConfigs, settleReleases } from './members.ts';
+import { orderMembers, type Members } from './ordering.ts';
 import { contentOf } from './resolve-config.ts';
 import type { ReleaseDefinition } from './resolve-release.ts';
 
@@ -35,7 +43,10 @@ export async function resolveCluster(
   complete = true,
   suspended?: ReadonlyMap<string, boolean>,
 ): Promise<Resolution> {
-  const profiles = fleet.profiles.filter((profile) => selects(profile.selector, cluster.labels));
+  const { previousName, engine, suspend, decommission } = cluster.spec;
+  const profiles = decommission
+    ? []
+    : fleet.profiles.filter(({ selector }) => selects(selector, cluster.labels));
   const order = new DependencyGraph();
   for (const { name, dependsOn } of profiles)
     for (const other of dependsOn) order.add(name, other, undefined);
@@ -45,7 +56,7 @@ export async function resolveCluster(
 
   const members = { releases: await settleReleases(selection), configs: await settleConfigs(selection) };
   const ordering = orderMembers({ ...members, complete: complete && problems.list.length === 0 }, selection);
-  if (cluster.spec.engine === 'flux')
+  if (engine === 'flux')
     for (const release of members.releases) refuseForFlux(release, fleet.spec.registries, problems);
   if (problems.list.length > 0) return { valid: false, problems: distinctProblems(problems.list) };
 
@@ -62,28 +73,31 @@ export async function resolveCluster(
     config: ordering.configOf(id),
   }));
   const configContent = new Map<string, ConfigContent>();
+  const hasBuilt = members.configs.some(({ definition }) => definition.built);
   const configs = members.configs.map(({ id, definition, winners, parts }): DesiredConfig => {
-    const { path, namespace, after, ...policy } = definition.entry;
+    const { path, git, ref, url, patches, namespace, after, ...policy } = definition.entry;
+    const { built } = definition;
     const { content, digest } = contentOf(parts);
-    configContent.set(id, content);
-    const encrypted = content.encrypted.length > 0;
+    if (!built) configContent.set(id, content);
+    const [{ priority }] = winners;
     return {
       id,
       path,
       namespace,
       profile: winners[0].name,
-      content: digest,
-      encrypted,
+      content: built?.digest ?? digest,
+      encrypted: built?.encrypted ?? content.encrypted.length > 0,
       needs: ordering.needsOf(id),
       policy,
+      ...(built && { built: { remotes: remotesOf(built.recipe.input) } }),
+      ...(hasBuilt && priority !== 0 && { priority }),
     };
   });
 
-  const { previousName, engine, suspend } = cluster.spec;
   const { registries, flux, maxUninstalls, approvedUninstalls } = fleet.spec;
   const unlessDefault = (limit: keyof typeof DEFAULT_LIMITS): number | undefined =>
     fleet.spec[limit] === DEFAULT_LIMITS[limit] ? undefined : fleet.spec[limit];
-  const isEncrypted = [...releases, ...configs].some((item) => item.encrypted);
+  const isEncrypted = [...releases, ...configs].some(mayBeEncrypted);
   const scopeDigest = isEncrypted ? digestOf({ ...scope, vars: onLine(scope.vars, 0) }) : undefined;
   const contents = digestOf([
     engine,
@@ -98,6 +112,7 @@ export async function resolveCluster(
     previousName,
     connection: cluster.connection,
     suspend,
+    ...(decommission && { decommission }),
   };
   const set = {
     ...own,
@@ -113,7 +128,7 @@ export async function resolveCluster(
     maxFleetUninstalls: unlessDefault('maxFleetUninstalls'),
     approvedUninstalls,
   };
-  const content = contentSource(members.releases, configContent, scope);
+  const content = contentSource(members, configContent, scope);
   return { valid: true, desired: { set, content }, contents, listing: new Listing(fleet, cluster, members) };
 }
 
@@ -124,7 +139,7 @@ function withSuspend(definition: ReleaseDefinition, suspend: boolean | undefined
 }
 
 function contentSource(
-  releases: readonly ReleaseMember[],
+  { releases, configs: entries }: Omit<Members, 'complete'>,
   configs: ReadonlyMap<string, ConfigContent>,
   scope: Scope,
 ): ContentSource {
@@ -136,6 +151,7 @@ function contentSource(
   return {
     release: ({ id }) => found(definitions.find(({ release }) => release.id === id)?.content, id),
     config: ({ id }) => found(configs.get(id), id),
+    recipe: ({ id }) => found(entries.find((entry) => entry.id === id)?.definition.built?.recipe, id),
     chart: async ({ digest, path }) => {
       const chart = definitions.find(({ localChart }) => localChart?.ref.digest === digest)?.localChart;
       return (await found(chart, path)).load();

@@ -11,6 +11,7 @@ import { cleanPath } from '../repo-files.ts';
 import { isCiphertext } from '../sops-marks.ts';
 import { substitute, type Scope } from '../substitution.ts';
 import { textOf, type MapNode, type YamlNode } from '../yaml/nodes.ts';
+import { locationOf, resolveBuilt, type BuiltDefinition } from './resolve-built.ts';
 import type { Sources, YamlFile } from './sources.ts';
 import { FROM_A_LIST, objectTemplates } from './written.ts';
 
@@ -35,9 +36,12 @@ export interface ConfigPart {
 /** One profile's definition of a config entry, for one cluster. */
 export interface ConfigDefinition {
   readonly id: string;
-  readonly entry: ConfigEntry;
+  /** For another source, `path` is its address. */
+  readonly entry: ConfigEntry & { readonly path: string };
   readonly files: readonly YamlFile[];
   readonly parts: readonly ConfigPart[];
+  /** In place of files and parts. */
+  readonly built?: BuiltDefinition | undefined;
 }
 
 export async function resolveConfig(
@@ -48,8 +52,13 @@ export async function resolveConfig(
   const entry = sources.shared(source, 'entry', [source.node], scope, () => {
     const written = decode(configSpec, { ...source, node: substitute(source.node, scope, source.file) });
     const full = typeof written === 'string' ? configEntry.parse({ path: written }) : written;
-    return { ...full, path: cleanPath(full.path, placeOf(source)) };
+    return { ...full, path: cleanPath(full.path ?? '.', placeOf(source)) };
   });
+  const built = await resolveBuilt(entry, scope, sources, placeOf(source));
+  if (built) {
+    const path = locationOf(entry);
+    return { id: configId(path, entry.namespace), entry: { ...entry, path }, files: [], parts: [], built };
+  }
   const problems = new Problems();
   const files = await sources.configFiles(entry.path, placeOf(source));
   const parts = files.flatMap((file) => {

@@ -1,12 +1,13 @@
 import { sortedSet } from '../../collections.ts';
 import { digestOf } from '../../json.ts';
 import { decode, placeOf, type Source } from '../decode.ts';
-import { chartIdentity, type DesiredRelease, type ReleaseContent } from '../desired-set.ts';
+import { chartIdentity, type ChartRef, type DesiredRelease, type ReleaseContent } from '../desired-set.ts';
 import { DEFAULT_RETRIES, releaseSpec, type ReleaseSpec } from '../documents.ts';
 import { Problems, type Problem } from '../problem.ts';
 import { substitute, type Scope } from '../substitution.ts';
 import { valuesOfDocuments } from '../values.ts';
 import type { ChartInRepo } from './local-chart.ts';
+import { pinnedChart } from './pinned-chart.ts';
 import type { Sources, YamlFile } from './sources.ts';
 
 /** One profile's definition of a release. Clusters whose variables give the same one share it. */
@@ -59,6 +60,7 @@ export async function resolveRelease(
 /** An entry, and the files of the repository that it names. */
 interface Named {
   readonly spec: ReleaseSpec;
+  readonly chart: ChartRef | undefined;
   readonly localChart: ChartInRepo | undefined;
   readonly files: readonly YamlFile[];
   /** Of finding those. They are reported together with the problems inside the files. */
@@ -68,19 +70,32 @@ interface Named {
 async function findNamed(spec: ReleaseSpec, source: Source, sources: Sources): Promise<Named> {
   const problems = new Problems();
   const localChart =
-    spec.chart.path === undefined
+    spec.chart.path === undefined || spec.chart.git !== undefined
       ? undefined
       : await problems.settle(sources.chart(spec.chart.path, placeOf(source, 'chart', 'path')));
+  const chart =
+    localChart?.ref ??
+    (await problems.settle(pinnedChart(spec.chart, sources.pins, placeOf(source, 'chart'), idOf(spec))));
   const files = await problems.settleAll(
     spec.valuesFiles.map((entry, index) => {
       const { path, optional } = typeof entry === 'string' ? { path: entry, optional: false } : entry;
       return sources.valuesFile(path, optional, placeOf(source, 'valuesFiles', index));
     }),
   );
-  return { spec, localChart, files: files.filter((file) => file !== undefined), problems: problems.list };
+  return {
+    spec,
+    chart,
+    localChart,
+    files: files.filter((file) => file !== undefined),
+    problems: problems.list,
+  };
 }
 
-function define({ spec, localChart, ...named }: Named, scope: Scope, sources: Sources): ReleaseDefinition {
+function define(
+  { spec, chart: pinned, localChart, ...named }: Named,
+  scope: Scope,
+  sources: Sources,
+): ReleaseDefinition {
   const {
     name,
     namespace,
@@ -102,17 +117,16 @@ function define({ spec, localChart, ...named }: Named, scope: Scope, sources: So
   const layers = named.files.flatMap((file) => problems.attempt(() => readLayer(file, scope, sources)) ?? []);
   problems.throwIfAny();
 
-  const { repo = '', version = '' } = chart;
+  if (!pinned) throw new Error(`${idOf(spec)} has no chart`);
+  const patchFields = (['merge', 'selector', 'optional'] as const).filter((field) =>
+    patches.some((patch) => field in patch),
+  );
   const release: ReleaseDefinition['release'] = {
     id: idOf(spec),
     namespace,
     name,
-    chart: localChart?.ref ?? {
-      type: 'remote',
-      repo: repo.replace(/\/+$/, ''),
-      name: chart.name ?? '',
-      version,
-    },
+    chart: pinned,
+    ...(patchFields.length > 0 && { patchFields }),
     content: digestOf([values, patches, layers.map((layer) => layer.digest)]),
     encrypted: layers.some(({ layer }) => 'encrypted' in layer),
     valuesFrom,

@@ -1,7 +1,7 @@
 import { placeOf, type Source } from '../decode.ts';
 import { allOrProblems } from '../problem.ts';
 import { isTemplated } from '../substitution.ts';
-import { childOf, itemsOf, valueOf, type YamlNode } from '../yaml/nodes.ts';
+import { childOf, itemsOf, textOf, valueOf, type YamlNode } from '../yaml/nodes.ts';
 import type { Sources } from './sources.ts';
 
 /**
@@ -16,7 +16,12 @@ export async function checkStaticFiles(
   const steps: Promise<unknown>[] = [];
   for (const source of config) {
     const path = staticPath(source.node);
-    if (path) steps.push(sources.configFiles(path, placeOf(source)));
+    if (path)
+      steps.push(
+        sources
+          .kustomization(path, placeOf(source))
+          .then(async (found) => found ?? sources.configFiles(path, placeOf(source))),
+      );
   }
   for (const source of releases) {
     const chart = childOf(source.node, 'chart');
@@ -32,7 +37,9 @@ export async function checkStaticFiles(
   await allOrProblems(steps);
 }
 
+/** In this repository. */
 function staticPath(entry: YamlNode): string | undefined {
+  if (textOf(entry, 'git') !== undefined) return undefined;
   const node = entry.kind === 'map' ? childOf(entry, 'path') : entry;
   return node?.kind === 'scalar' && node.value !== null && !isTemplated(node) ? node.text : undefined;
 }

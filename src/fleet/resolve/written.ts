@@ -7,6 +7,7 @@ import { OPENING } from '../references.ts';
 import { cleanPath } from '../repo-files.ts';
 import { isTemplated } from '../substitution.ts';
 import { childOf, textOf } from '../yaml/nodes.ts';
+import { locationOf } from './resolve-built.ts';
 import type { YamlFile } from './sources.ts';
 
 // Names as people wrote them, before variables. They tell whether a thing's text is still in the repository.
@@ -20,8 +21,12 @@ export function writtenRelease({ node }: Source): string {
 }
 
 export function writtenConfig({ node, file }: Source): string {
-  const path = textOf(node) ?? textOf(node, 'path') ?? '';
-  return configId(path.includes(OPENING) ? path : cleanPath(path, { file }), textOf(node, 'namespace'));
+  const written = textOf(node) ?? textOf(node, 'path') ?? '.';
+  const path = written.includes(OPENING) ? written : cleanPath(written, { file });
+  return configId(
+    locationOf({ git: textOf(node, 'git'), url: textOf(node, 'url'), path }),
+    textOf(node, 'namespace'),
+  );
 }
 
 /** For each object of a file, its kind and name if they hold a reference. */

@@ -17,6 +17,8 @@ export const SECRETS = {
 export const WORKER_SECRETS = {
   FERMATA_GITHUB_TOKEN: `${SECRETS.worker}github-token`,
   FERMATA_GITHUB_PRIVATE_KEY: `${SECRETS.worker}github-private-key`,
+  FERMATA_SSH_KEY: `${SECRETS.worker}ssh-key`,
+  FERMATA_SSH_KNOWN_HOSTS: `${SECRETS.worker}ssh-known-hosts`,
   SOPS_AGE_KEY: `${SECRETS.worker}sops-age-key`,
 } as const;
 

@@ -29,7 +29,7 @@ export async function planMerge(proposal: Proposal, hub: Hub, invocation: Invoca
   const { repository, settings } = hub;
   try {
     if (!(repository instanceof RemoteRepository)) {
-      const hint = 'Set FERMATA_REPO_URL to its HTTPS address.';
+      const hint = 'Set FERMATA_REPO_URL to its HTTPS or SSH address.';
       throw new FermataError('usage', 'the hub reads a folder, which has no pull requests', { hint });
     }
     return await withTimeLimit(invocation, PLANNING, (signal) =>

@@ -4,7 +4,7 @@ import { lazy, remember } from '../../collections.ts';
 import type { Staging } from '../../decide/set-log.ts';
 import type { Mark } from '../../decide/trace.ts';
 import { explain, hasCode } from '../../errors.ts';
-import type { Desired, DesiredSet } from '../../fleet/desired-set.ts';
+import type { Desired } from '../../fleet/desired-set.ts';
 import type { Cluster } from '../../fleet/load-fleet.ts';
 import type { Resolved } from '../../fleet/resolve/resolve-cluster.ts';
 import { sameJson, sha256, valueAt } from '../../json.ts';
@@ -14,6 +14,7 @@ import type { Logger } from '../../log.ts';
 import { clusterRecord } from '../cluster-record.ts';
 import type { FleetRecord, ListedCluster } from '../fleet-record.ts';
 import type { Store } from '../ports.ts';
+import { newSettingIn } from './new-settings.ts';
 import { BUNDLES, publication } from './publication.ts';
 import { verdictsOn } from './verdicts.ts';
 
@@ -145,7 +146,11 @@ export class Publisher {
   ): Promise<Pick<Index, 'origin' | 'set' | 'scope' | 'bundles'>> {
     const wanted = new Map<string, () => Promise<Bundle>>();
     for (const config of set.configs)
-      wanted.set(config.content, async () => ({ type: 'config', content: await content.config(config) }));
+      wanted.set(config.content, async () =>
+        config.built
+          ? { type: 'recipe', content: await content.recipe(config) }
+          : { type: 'config', content: await content.config(config) },
+      );
     for (const release of set.releases) {
       const { chart } = release;
       wanted.set(release.content, async () => ({ type: 'release', content: await content.release(release) }));
@@ -164,7 +169,8 @@ export class Publisher {
     return {
       origin: this.#round.origin,
       set,
-      scope: set.scope && packScope(await content.scope()),
+      scope:
+        (set.scope ?? set.configs.some(({ built }) => built)) ? packScope(await content.scope()) : undefined,
       bundles,
     };
   }
@@ -181,20 +187,4 @@ export class Publisher {
 function probeOf({ desired: { set }, past }: Offer): Index {
   const frozen = { ...set, suspend: true, releases: [], configs: [], registries: [], digest: PROBE };
   return { version: 1, commit: past.head.commit, set: frozen, bundles: {}, isProbe: true };
-}
-
-/** What the set uses that the first release's agent would drop or refuse. */
-function newSettingIn({
-  maxPrunes,
-  maxFleetUninstalls,
-  registries,
-  releases,
-}: DesiredSet): string | undefined {
-  const release = releases.find(({ policy }) => (policy.test ?? policy.retries) !== undefined);
-  if (release) return `${release.id} sets test or retries`;
-  if ((maxPrunes ?? maxFleetUninstalls) !== undefined)
-    return 'the Fleet sets maxPrunes or maxFleetUninstalls';
-  return registries.some(({ verifyDigests }) => verifyDigests !== undefined)
-    ? 'the Fleet sets verifyDigests'
-    : undefined;
 }

@@ -85,12 +85,7 @@ export async function previewRelease(
   if (!state || (state.type === 'deployed' && state.hash === inputs.hash)) return undefined;
   const history = await records.history(release.id);
   const previous = await records.live(release.id, history);
-  const rendering = await pass.inputs.rendering(
-    release,
-    inputs,
-    actionFor(state, history),
-    nextRevision(history),
-  );
+  const rendering = await pass.inputs.rendering(inputs, actionFor(state, history), nextRevision(history));
   return { record: (await renderRelease(pass, rendering, previous)).record, previous };
 }
 

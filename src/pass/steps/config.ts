@@ -45,6 +45,8 @@ export async function visitConfig(
   const writes = decision.operations.length > 0;
   const since =
     !writes && entry.state.type === 'applying' ? entry.state.since : observer.kube.transport.now();
+  const yields = pass.inputs.known.overlaps.get(id)?.yields;
+  entry.yields = yields?.length ? [...yields] : undefined;
   noteInventory(ledger, id, wanted, pass.lister);
   noteTakeovers(ledger, subject, decision.takeovers);
   transition(entry, { type: 'config-written', at: since });

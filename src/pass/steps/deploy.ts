@@ -52,7 +52,7 @@ export async function deploy(
 
   pass.results.say(id, 'checking');
   const revision = nextRevision(history);
-  const rendering = await pass.inputs.rendering(release, inputs, action, revision);
+  const rendering = await pass.inputs.rendering(inputs, action, revision);
   if (action === 'install') await effects.ensureNamespace(release.namespace);
   // As under Helm, a chart sees its own `crds/` when it is rendered.
   const chartCrds = await pass.renderer.crds(rendering);

@@ -26,7 +26,7 @@ export function outcomeOfError(error: unknown): Outcome {
     'out-of-time',
   );
   if (!(error instanceof FermataError) || endsPass) throw error;
-  const isWaiting = hasCode(error, 'chart', 'secret', 'git', 'hub', 'flux-busy');
+  const isWaiting = hasCode(error, 'chart', 'source', 'secret', 'git', 'hub', 'flux-busy');
   const outage = isOutage(error) ? '. The API server failed, which is not counted as a try' : '';
   return { state: isWaiting ? 'held' : 'failed', reason: explainQuoting(error) + outage };
 }

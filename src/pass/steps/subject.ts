@@ -4,6 +4,7 @@ import { FLUX_MANAGER, HELM_MANAGER, MANAGER } from '../../decide/marks.ts';
 import type { Subject, Writer } from '../../decide/observations.ts';
 import {
   isRelease,
+  mayBeEncrypted,
   type DesiredItem,
   type DesiredRelease,
   type DesiredSet,
@@ -44,7 +45,9 @@ export function asRemembered(id: string, { allowDelete, wait, timeout }: Entry):
 }
 
 export function usesSecrets(item: DesiredItem, { configs }: DesiredSet): boolean {
-  if (item.encrypted || !isRelease(item)) return item.encrypted;
-  const hasEncryptedConfig = configs.some(({ id, encrypted }) => encrypted && item.config.includes(id));
+  if (item.encrypted || !isRelease(item)) return mayBeEncrypted(item);
+  const hasEncryptedConfig = configs.some(
+    (config) => mayBeEncrypted(config) && item.config.includes(config.id),
+  );
   return item.valuesFrom.some(({ kind }) => kind === 'Secret' || hasEncryptedConfig);
 }

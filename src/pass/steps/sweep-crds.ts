@@ -27,7 +27,7 @@ export async function sweepCrds(
   const { id, policy } = release;
   if (policy.crds === 'skip') return [];
   const ofChart = lazy(async (): Promise<KubeObject[]> =>
-    pass.renderer.crds(await pass.inputs.rendering(release, await load(), 'upgrade', 1)),
+    pass.renderer.crds(await pass.inputs.rendering(await load(), 'upgrade', 1)),
   );
   // An earlier Fermata did not note them. If the chart is not to be had now, the next sweep asks again.
   entry.crds ??= await ofChart().then(

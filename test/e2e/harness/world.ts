@@ -11,6 +11,7 @@ import { THRIFTY_GO } from '../../testbed/sandbox.ts';
 import { one } from '../../testbed/shared-clusters.ts';
 import { ensureTools } from '../../testbed/tools.ts';
 import { startFermata, type Env, type Ran, type Running } from './command.ts';
+import { documents } from './documents.ts';
 import { startHub, type TestHub } from './hub.ts';
 
 /** How a commit reaches the cluster: by `fermata apply`, or through a hub with no credentials and an agent. */
@@ -43,8 +44,7 @@ const RAW_CHART: Files = {
 };
 
 export const AGENT_TOKEN = 'an-agent-token';
-export const documents = (...values: object[]) =>
-  values.map((value) => JSON.stringify(value, null, 2)).join('\n---\n');
+export { documents };
 export const document = (kind: string, metadata: object, spec: object) => ({
   apiVersion: 'fermata/v1',
   kind,

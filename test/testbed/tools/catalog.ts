@@ -1,6 +1,7 @@
 import { conda } from './conda.ts';
 import { debian, debianChromium } from './debian.ts';
 import { download } from './download.ts';
+import { npm } from './npm.ts';
 import { pip } from './pip.ts';
 import type { Source, Tool } from './tool.ts';
 
@@ -32,6 +33,19 @@ function sopsRelease(version: string): Source {
 function registryRelease(version: string): Source {
   const file = `registry_${version}_${os}_${arch}.tar.gz`;
   return github('distribution/distribution', version, file, `${file}.sha256`, 'registry');
+}
+
+function kustomizeRelease(version: string): Source {
+  const base = `https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv${version}`;
+  return download({
+    url: `${base}/kustomize_v${version}_${os}_${arch}.tar.gz`,
+    checksums: `${base}/checksums.txt`,
+    member: 'kustomize',
+  });
+}
+
+function openssh(program: string): Tool {
+  return { commands: [program], sources: [conda(program, 'openssh=10.5p1')] };
 }
 
 function nodeRelease(version: string): Source {
@@ -123,6 +137,24 @@ export const CATALOG = {
     version: { args: ['--version'], pattern: /Chrom\w+ \d+\./ },
     sources: [debianChromium()],
   },
+  kustomize: {
+    commands: ['kustomize'],
+    version: { args: ['version'], pattern: /^v?5\.8\./ },
+    sources: [conda('kustomize', 'kustomize=5.8.1'), kustomizeRelease('5.8.1')],
+  },
+  cosign: {
+    commands: ['cosign'],
+    version: { args: ['version'], pattern: /GitVersion:\s+v?3\./ },
+    sources: [
+      conda('cosign', 'cosign=3.0.4'),
+      github('sigstore/cosign', '3.0.4', `cosign-${os}-${arch}`, 'cosign_checksums.txt'),
+    ],
+  },
+  ssh: openssh('ssh'),
+  sshd: openssh('sshd'),
+  'ssh-keygen': openssh('ssh-keygen'),
+  // The path of its script, which needs node24.
+  renovate: { commands: [], sources: [npm('renovate', '44.121.2', 'dist/renovate.js')] },
   flux: {
     commands: ['flux'],
     // Other programs are called flux too.

@@ -39,7 +39,13 @@ export type Cloud = Awaited<ReturnType<typeof deploy>>;
  */
 export async function deploy({ moto, dist, directory, settings, node }: CloudOptions) {
   const name = `hub-${randomBytes(4).toString('hex')}`;
-  const { helm, sops, bwrap, node24 } = await ensureTools(['helm', 'sops', 'bwrap', 'node24']);
+  const { helm, sops, kustomize, bwrap, node24 } = await ensureTools([
+    'helm',
+    'sops',
+    'kustomize',
+    'bwrap',
+    'node24',
+  ]);
   const { template } = await synthesize({ ...settings, FERMATA_HUB_NAME: name });
   const aws = await provision(template, moto, name);
   const gateway = await startGateway(moto.url);
@@ -67,7 +73,13 @@ export async function deploy({ moto, dist, directory, settings, node }: CloudOpt
     let slot = slots.find((one) => one.name === name && !one.busy);
     if (!slot) {
       const [task, tmp] = [join(dist, 'functions', name), join(directory, `${name}-${slots.length}`)];
-      const placement = { bwrap, node: node ?? node24, task, tmp, layer: Layers ? { helm, sops } : {} };
+      const placement = {
+        bwrap,
+        node: node ?? node24,
+        task,
+        tmp,
+        layer: Layers ? { helm, sops, kustomize } : {},
+      };
       slots.push((slot = { name, placement }));
     }
     slot.busy = true;

@@ -1,9 +1,10 @@
 import { spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { basename } from 'node:path';
 import type { Readable } from 'node:stream';
 
-import type { Environment } from '../environment.ts';
-import { FermataError } from '../errors.ts';
-import { inMiB } from '../fleet/limits.ts';
+import type { Environment } from './environment.ts';
+import { FermataError } from './errors.ts';
 
 export interface Supervision {
   readonly signal: AbortSignal;
@@ -11,9 +12,15 @@ export interface Supervision {
   readonly scratch?: string | undefined;
   /** A bound on its memory, where the system honours one. */
   readonly memoryMiB?: number | undefined;
+  /** Lets the program open its input as the file `STDIN`. */
+  readonly asPipe?: boolean;
 }
 
-const LONGEST_OUTPUT = 64 * 1024 * 1024;
+const MOST_MIB = 64;
+/** Lambda has no `/dev/fd`, and macOS no `/proc`. */
+export const STDIN = existsSync('/proc/self/fd') ? '/proc/self/fd/0' : '/dev/stdin';
+/** Before a command. Node's pipes are sockets, which cannot be opened again, and `cat` gives it a real pipe. */
+export const THROUGH_A_PIPE = ['-c', 'cat | exec "$@"', 'sh'];
 
 /**
  * A plain child outlives a parent that is killed. So the program runs in a process group of its own, beside a
@@ -30,11 +37,12 @@ export async function supervise(
   command: readonly string[],
   input: string,
   env: Environment,
-  { signal, scratch = '', memoryMiB }: Supervision,
-): Promise<{ ok: boolean; stdout: string; stderr: string }> {
+  { signal, scratch = '', memoryMiB, asPipe }: Supervision,
+): Promise<{ code: number | null; stdout: string; stderr: string }> {
   const memory = memoryMiB === undefined ? '' : String(memoryMiB * 1024);
   signal.throwIfAborted();
-  const child = spawn('/bin/sh', ['-c', WATCHDOG, 'fermata-watchdog', scratch, memory, ...command], {
+  const whole = asPipe ? ['/bin/sh', ...THROUGH_A_PIPE, ...command] : command;
+  const child = spawn('/bin/sh', ['-c', WATCHDOG, 'fermata-watchdog', scratch, memory, ...whole], {
     env,
     detached: true,
     stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
@@ -51,22 +59,22 @@ export async function supervise(
   try {
     const [code, stdout, stderr] = await Promise.all([
       exited.finally(end),
-      collect(child.stdout),
-      collect(child.stderr),
+      collect(child.stdout, command),
+      collect(child.stderr, command),
     ]);
-    return { ok: code === 0, stdout, stderr };
+    return { code, stdout, stderr };
   } finally {
     signal.removeEventListener('abort', end);
     end();
   }
 }
 
-async function collect(stream: Readable): Promise<string> {
+async function collect(stream: Readable, [program = '']: readonly string[]): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of stream as AsyncIterable<Buffer>) {
-    if ((size += chunk.length) > LONGEST_OUTPUT)
-      throw new FermataError('helm', `helm printed over ${inMiB(LONGEST_OUTPUT)}`);
+    if ((size += chunk.length) > MOST_MIB * 1024 ** 2)
+      throw new FermataError('helm', `${basename(program)} printed over ${MOST_MIB} MiB`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks).toString('utf8');

@@ -1,0 +1,8 @@
+namespace: shop
+resources:
+  - quota.yaml
+configMapGenerator:
+  - name: settings
+    literals:
+      - CLUSTER=${cluster.name}
+      - LOG_LEVEL=info

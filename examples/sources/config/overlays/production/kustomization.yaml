@@ -1,0 +1,6 @@
+resources:
+  - ../../base
+patches:
+  - target: { kind: ResourceQuota }
+    patch: |
+      - { op: replace, path: /spec/hard/pods, value: '200' }

@@ -1,0 +1,110 @@
+import { posix } from 'node:path';
+
+import { remember, sortedBy } from '../../collections.ts';
+import { digestOf, sha256 } from '../../json.ts';
+import type { ConfigEntry } from '../documents.ts';
+import type { Gathered } from '../kustomize/workspace.ts';
+import { commitOf, type Pins } from '../lock-file.ts';
+import type { Place } from '../problem.ts';
+import { remotesOf, type Input, type Recipe, type Remote, type TextFile } from '../recipe.ts';
+import { OPENING } from '../references.ts';
+import { scopeKey, type Scope } from '../substitution.ts';
+import { textNode, type YamlNode } from '../yaml/nodes.ts';
+import { OWN_ROOT, type Sources } from './sources.ts';
+
+export interface BuiltDefinition {
+  readonly recipe: Recipe;
+  /** Of the recipe, and of the variables that its own files use. */
+  readonly digest: string;
+  readonly encrypted: boolean;
+  /** One of its files of manifests that is blank. */
+  readonly blank: string | undefined;
+}
+
+type Location = Pick<ConfigEntry, 'git' | 'ref' | 'url'> & { readonly path: string };
+
+/** What names an entry. It leaves out the ref, so that the entry stays the same one when that changes. */
+export function locationOf({ git, url, path }: Location): string {
+  return url ?? (git === undefined ? path : path === '.' ? git : `${git}//${path}`);
+}
+
+/** Nothing for an entry of plain manifests with no patches. */
+export async function resolveBuilt(
+  entry: Location & Pick<ConfigEntry, 'namespace' | 'patches'>,
+  scope: Scope,
+  sources: Sources,
+  place: Place,
+): Promise<BuiltDefinition | undefined> {
+  const { path, namespace, patches = [] } = entry;
+  const remote = await pinnedRemote(entry, sources.pins, place);
+  const own = remote
+    ? undefined
+    : ((await sources.kustomization(path, place)) ??
+      (patches.length > 0 ? await sources.configTexts(path, place) : undefined));
+  const read = own ? remember(summaries, own, () => summarise(own, path)) : remote && summariseRemote(remote);
+  if (!read) return undefined;
+
+  const { input, templates, ...facts } = read;
+  const repositories = new Set(remotesOf(input).flatMap((one) => ('git' in one ? one.git : [])));
+  const pins = [...repositories].flatMap((git) => sources.pins.via(git));
+  const digest = digestOf([facts.digest, namespace, patches, pins, scopeKey(templates, scope)]);
+  return { ...facts, recipe: { input, patches, pins }, digest };
+}
+
+export async function pinnedRemote(
+  { git, ref = 'HEAD', url, path }: Location,
+  pins: Pins,
+  place: Place,
+): Promise<Remote | undefined> {
+  if (url !== undefined) return { url, digest: await pins.valueOf({ url }, place) };
+  return git === undefined ? undefined : { ...(await commitOf({ git, ref }, pins, place)), path };
+}
+
+interface Summary extends Omit<BuiltDefinition, 'recipe'> {
+  readonly input: Input;
+  /** The lines that hold a reference. */
+  readonly templates: readonly YamlNode[];
+}
+
+const summaries = new WeakMap<object, Summary>();
+
+function summariseRemote(remote: Remote): Summary {
+  return {
+    input: { type: 'remote', remote },
+    digest: digestOf(remote),
+    encrypted: false,
+    blank: undefined,
+    templates: [],
+  };
+}
+
+function summarise(own: Gathered | TextFile[], path: string): Summary {
+  if (Array.isArray(own)) {
+    return {
+      input: { type: 'manifests', files: own },
+      digest: digestOf(own),
+      encrypted: own.some(({ text }) => text.includes('ENC[AES256_GCM,')),
+      blank: own.find(({ text }) => /^(\s|---)*$/.test(text))?.path,
+      templates: own.flatMap(({ text }) => templatesIn(text)),
+    };
+  }
+  const { files, remotes, sealed, resources } = own;
+  const folder = posix.join(OWN_ROOT, path);
+  const hashes = sortedBy(files, ([name]) => name).map(([name, bytes]) => [name, sha256(bytes)]);
+  return {
+    input: { type: 'kustomization', folder, workspace: { files, remotes, sealed } },
+    digest: digestOf([folder, hashes, remotes, sealed]),
+    encrypted: sealed.length > 0,
+    blank: [...resources].find(([, isBlank]) => isBlank)?.[0],
+    templates: [...files.values()].flatMap((bytes) => templatesIn(Buffer.from(bytes).toString())),
+  };
+}
+
+/** From each opening to the next, so that one which is never closed, in a comment say, hides no other. */
+function templatesIn(text: string): YamlNode[] {
+  const paths = text
+    .split(OPENING)
+    .slice(1)
+    .map((rest) => /^[^\s:}]*/.exec(rest)?.[0]);
+  return [...new Set(paths)].map((path = '') => textNode(`${OPENING}${path}}`, 0));
+}
