@@ -41,7 +41,7 @@ export function parseRange(text: string): Term[][] | undefined {
     .map((terms) =>
       terms
         .trim()
-        .replace(/([=<>~^])\s+/g, '$1')
+        .replace(/([=<>~^])\s+(?=[\w*])/g, '$1')
         .split(/\s*,\s*|\s+/)
         .map(parseTerm),
     );

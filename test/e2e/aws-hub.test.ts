@@ -2,6 +2,10 @@ import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, inject, onTestFinished, test } from 'vitest';
+import { writeLockFile } from '../../src/fleet/lock-file.ts';
+import { closing } from '../charts/harness.ts';
+import { sourceRepository } from '../sources/harness.ts';
+import { startSshServer } from '../testbed/ssh-server.ts';
 import { pullRequestPayload, startFakeGitHub, TOKEN } from '../github/fake-github.ts';
 import { startMoto, type Moto } from '../hosts/moto.ts';
 import { kubeconfigOf } from '../testbed/kubeconfig.ts';
@@ -133,4 +137,47 @@ test('only the worker holds code for Kubernetes, Helm or git, and the command st
     false,
     true,
   ]);
+});
+
+test('the worker reads the repository and a source over SSH, builds with the layer, and plans a moved pin', async () => {
+  const { github, url, close } = await startFakeGitHub();
+  onTestFinished(close);
+  const base = (at: string) => ({
+    'kustomization.yaml': 'resources: [a.yaml]',
+    'a.yaml': JSON.stringify(configMap('shared', { at })),
+  });
+  const [ssh, source] = await Promise.all([closing(startSshServer()), sourceRepository(base('first'))]);
+  const settings = { FERMATA_GITHUB_API_URL: url, FERMATA_GITHUB_REPO: 'acme/fleet' };
+  const w = await createAwsWorld(moto, { settings, addressOf: (dir) => ssh.url + dir });
+  await w.cloud.addSecret('worker/github-token', TOKEN);
+  await w.cloud.addSecret('worker/ssh-key', ssh.login.sshKey);
+  await w.cloud.addSecret('worker/ssh-known-hosts', ssh.login.knownHosts);
+  await w.cloud.addSecret('named/key', JSON.stringify(ssh.login));
+  const git = ssh.url + source.dir;
+  const lockAt = (commit: string) => ({ 'fermata.lock': writeLockFile([{ git, ref: 'main', commit }]) });
+
+  await w.push(
+    {
+      fleet: { registries: [{ url: ssh.url, secret: 'key' }] },
+      config: [{ git, ref: 'main', namespace: w.ns }],
+      releases: [
+        w.release('web', [configMap('web')], {
+          patches: [{ target: 'ConfigMap', merge: { data: { key: 'merged' } } }],
+        }),
+      ],
+      files: lockAt(source.first),
+    },
+    {},
+  );
+
+  expect([(await w.get('ConfigMap', 'shared'))?.data, (await w.get('ConfigMap', 'web'))?.data]).toEqual([
+    { at: 'first' },
+    { key: 'merged' },
+  ]);
+  await w.repo.git('switch', '--create', 'moved');
+  github.pulls.set(7, { head: await w.repo.commit(lockAt(await source.push(base('second')))) });
+  await w.remote.push('moved:refs/pull/7/head');
+  await w.hook(pullRequestPayload(7), { event: 'pull_request' });
+  await w.cloud.drain();
+  expect(github.comments).toMatchObject([{ body: expect.stringMatching(/main.*@\w{7}.*first.*second/s) }]);
 });

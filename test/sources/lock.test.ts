@@ -224,7 +224,7 @@ describe('the file', () => {
     [FILE.replace('version: 1\n', 'version: 2\n'), 'Upgrade Fermata'],
     [writeLockFile([pin('a', '2.0.0')]), 'is not in the range ^1'],
     [writeLockFile([pin('a'), pin('a', '1.1.0')]), 'a second time'],
-    [FILE.slice(0, -12), 'pins[0].version: is missing'],
+    [FILE.replace(/ {2}version.*/, ''), 'pins[0].version: is missing'],
   ])('is refused with the cause: %#', (text, message) => {
     expect(refusalOf(() => readLockFile(Buffer.from(text)))).toContain(message);
   });

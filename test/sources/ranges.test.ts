@@ -81,8 +81,9 @@ test('any range gives what Helm gives', async () => {
   const terms = fc.array(term, { minLength: 1, maxLength: 2 }).map((all) => all.join(', '));
   const range = fc.array(terms, { minLength: 1, maxLength: 2 }).map((all) => all.join(' || '));
   await fc.assert(
-    fc.asyncProperty(range, async (one) =>
-      expect(newestInRange(one, OFFERED), one).toBe(await helmPicks(one)),
+    fc.asyncProperty(
+      range,
+      async (one) => void expect(newestInRange(one, OFFERED), one).toBe(await helmPicks(one)),
     ),
     { seed: SEED, numRuns: Number(process.env.RUNS ?? 120) },
   );

@@ -3,6 +3,11 @@ import { startChartRepository } from '../../charts/chart-repository.ts';
 import { closing, folderOf, serve } from '../../charts/harness.ts';
 import { startOciRegistry } from '../../charts/oci-registry.ts';
 import { writeFolder } from '../../charts/charts.ts';
+import { createSigner } from '../../charts/cosign.ts';
+import { sourceRepository } from '../../sources/harness.ts';
+import { startSshServer } from '../../testbed/ssh-server.ts';
+import { documents } from '../harness/documents.ts';
+import { withSources } from '../sources/sources-world.ts';
 import { eventually } from '../../testbed/eventually.ts';
 import { one } from '../../testbed/shared-clusters.ts';
 import * as k from '../harness/objects.ts';
@@ -180,6 +185,87 @@ export function sourcesAndValues() {
       0,
       undefined,
       undefined,
+    ]);
+  });
+
+  test.each(['HTTP', 'SSH'])(
+    'a chart in another repository, over %s, is pinned, and takes merge patches',
+    async (protocol) => {
+      const files = (value: string) => ({
+        ...under('charts/folder', chartOf('1.0.0', value)),
+        'charts/folder/templates/more.yaml': documents(
+          k.configMap('web', {}, { metadata: { labels: { tier: 'web' } } }),
+          k.configMap('gone'),
+        ),
+      });
+      const [w, git, ssh] = await Promise.all([
+        fluxWorld().then(withSources),
+        sourceRepository(files('first'), { auth: LOGIN }),
+        closing(startSshServer()),
+      ]);
+      await writeFolder(w.directory, { 'secrets/key': JSON.stringify(ssh.login) });
+      const patches = [
+        {
+          target: 'ConfigMap',
+          selector: { matchLabels: { tier: 'web' } },
+          merge: { data: { merged: 'yes' } },
+        },
+        { target: 'ConfigMap/gone', merge: { $patch: 'delete' } },
+        { target: 'Deployment', optional: true, merge: { spec: { replicas: 2 } } },
+      ];
+      await w.lock({
+        fleet: {
+          registries: [
+            { ...git.entry, secret: 'login' },
+            { url: ssh.url, secret: 'key' },
+          ],
+        },
+        releases: [
+          w.release('app', [], {
+            chart: {
+              git: protocol === 'SSH' ? ssh.url + git.dir : git.url,
+              ref: 'main',
+              path: 'charts/folder',
+            },
+            patches,
+          }),
+        ],
+      });
+      await git.push(files('second'));
+
+      await w.converge();
+
+      const data = async () =>
+        Object.fromEntries((await one.list('ConfigMap', w.ns)).map((map) => [map.metadata.name, map.data]));
+      expect(await data()).toEqual({ app: { value: 'first' }, web: { merged: 'yes' } });
+      await w.lock(undefined, '--update');
+      await w.converge();
+      expect([await valueIn(w), await w.revisions('app'), (await w.sweep()).item('app').drift]).toEqual([
+        'second',
+        ['superseded', 'deployed'],
+        undefined,
+      ]);
+    },
+  );
+
+  test('Flux is sent to the digest whose signature was checked, and to the version that a range is pinned to', async () => {
+    const [w, registry, signer] = await Promise.all([
+      fluxWorld().then(withSources),
+      closing(startOciRegistry()),
+      createSigner(),
+    ]);
+    await registry.publish(await folderOf(chartOf('1.0.0')));
+    await signer.sign(`${registry.url}/app:1.0.0`);
+    const entry = { url: registry.url, plainHttp: true, cosign: { key: 'cosign.pub' } };
+    await w.lock({ ...from(w, registry.url, '^1', [entry]), files: { 'cosign.pub': signer.key } });
+    await registry.publish(await folderOf(chartOf('1.1.0')));
+
+    await w.converge();
+
+    const [source] = await one.list('OCIRepository.source.toolkit.fluxcd.io', w.ns);
+    expect([await valueIn(w), source.spec.ref]).toEqual([
+      '1.0.0',
+      { digest: expect.stringMatching(/^sha256:/) },
     ]);
   });
 

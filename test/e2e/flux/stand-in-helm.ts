@@ -30,8 +30,13 @@ export async function fetchChart(cluster: TestCluster, namespace: string, spec: 
     const header = password
       ? { 'http.extraHeader': `Authorization: Basic ${btoa(`${username}:${password}`)}` }
       : undefined;
-    const git = (...args: string[]) =>
-      execa('git', args, { cwd: folder, env: isolatedGitEnv(header), extendEnv: false });
+    for (const name of data.identity ? ['identity', 'known_hosts'] : [])
+      await writeFile(join(folder, name), atob(data[name]), { mode: 0o600 });
+    const ssh =
+      data.identity &&
+      `'${(await ensureTools(['ssh'])).ssh}' -F /dev/null -i identity -o UserKnownHostsFile=known_hosts`;
+    const env = { ...isolatedGitEnv(header), GIT_SSH_COMMAND: ssh };
+    const git = (...args: string[]) => execa('git', args, { cwd: folder, env, extendEnv: false });
     await git('clone', '--quiet', source.url, 'clone');
     await git('-C', 'clone', 'checkout', '--quiet', source.ref.commit);
     path = join(folder, 'clone', spec.chart.spec.chart);

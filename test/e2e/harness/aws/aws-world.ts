@@ -12,12 +12,14 @@ import { deploy } from './cloud.ts';
 export interface AwsWorldOptions extends GitServerOptions {
   settings?: Record<string, string>;
   node?: string;
+  /** Of the bare repository, if it is not to be read over HTTP. */
+  addressOf?: (dir: string) => string;
 }
 
 export type AwsWorld = Awaited<ReturnType<typeof createAwsWorld>>;
 
 /** A world whose hub is on AWS. It has the clusters `one` and `two`, each reached by a named secret. */
-export async function createAwsWorld(moto: Moto, { settings, node, auth }: AwsWorldOptions = {}) {
+export async function createAwsWorld(moto: Moto, { settings, node, auth, addressOf }: AwsWorldOptions = {}) {
   const w = await createWorld();
   const git = await startGitServer(join(w.directory, 'git'), { auth });
   onTestFinished(() => git.close());
@@ -27,7 +29,7 @@ export async function createAwsWorld(moto: Moto, { settings, node, auth }: AwsWo
     node,
     dist: inject('dist'),
     directory: w.directory,
-    settings: { FERMATA_REPO_URL: remote.url, ...settings },
+    settings: { FERMATA_REPO_URL: addressOf?.(remote.dir) ?? remote.url, ...settings },
   });
   onTestFinished(async () => void (await cloud.close()));
   onTestFailed(() => console.error(cloud.lines.join('\n')));
