@@ -32,6 +32,7 @@ jobs:
       - uses: azure/setup-helm@v4
         with:
           version: v4.2.0
+      # A fleet with overlays or merge patches also needs kustomize on PATH.
       # Set this repository variable to a package that you trust, such as the address of a file from npm pack.
       - name: Install Fermata
         env:

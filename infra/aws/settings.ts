@@ -2,6 +2,7 @@ import * as z from 'zod';
 
 import { variable, type Environment } from '../../src/environment.ts';
 import { FermataError } from '../../src/errors.ts';
+import { parseSshAddress } from '../../src/fleet/addresses.ts';
 import { millisecondsOf, parseDuration } from '../../src/fleet/duration.ts';
 import { readSettings } from '../../src/hub/settings.ts';
 
@@ -58,7 +59,12 @@ const address = z
 
 const schema = z
   .object({
-    FERMATA_REPO_URL: address,
+    FERMATA_REPO_URL: z
+      .string()
+      .refine(
+        (text) => parseSshAddress(text) ?? address.safeParse(text).success,
+        'must be an HTTP(S) URL with no login or query in it, since the template would show it, or an SSH address',
+      ),
     FERMATA_GITHUB_API_URL: address.optional(),
     FERMATA_SWEEP_INTERVAL: minutes('1m', '24h').prefault('10m'),
     FERMATA_HUB_NAME: z

@@ -2,8 +2,9 @@ import { remember } from '../collections.ts';
 import { DESCENDS, type Listed, type Mark, type Trace } from '../decide/trace.ts';
 import { FermataError } from '../errors.ts';
 import { finderOf } from '../fleet/objects.ts';
-import { BUILT, type Thing } from '../fleet/resolve/listing.ts';
+import { BUILT, writtenId, type Thing } from '../fleet/resolve/listing.ts';
 import { SEALED } from '../fleet/resolve/resolve-config.ts';
+import { writtenObject } from '../fleet/resolve/written.ts';
 import type { Lineage } from '../lineage/lineage.ts';
 import type { Index, Verdicts } from './protocol.ts';
 
@@ -56,7 +57,11 @@ export class IndexLineage implements Lineage {
       );
       return (files.find(({ trace }) => trace.cause?.type === 'blank') ?? files[0])?.trace;
     };
-    return Promise.resolve(find(id) ?? ofSealed() ?? { ...relation, upTo: this.head });
+    return Promise.resolve(
+      find(id) ??
+        find(writtenId(entry ?? '', writtenObject(id))) ??
+        ofSealed() ?? { ...relation, upTo: this.head },
+    );
   }
 
   #verdictsFor({ commit }: Mark): Verdicts | undefined {

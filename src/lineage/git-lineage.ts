@@ -28,7 +28,7 @@ export class GitLineage implements Lineage {
   }
 
   originOf(id: string): Origin | undefined {
-    return this.#listing.find(id)?.origin;
+    return this.#listing.originOf(id);
   }
 
   mayBeOlderThan(mark: Mark): Promise<boolean> {

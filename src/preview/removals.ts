@@ -2,7 +2,7 @@ import { departuresOf } from '../decide/departures.ts';
 import { judgeRemovals } from '../decide/guards.ts';
 import { DESCENDS, type Trace } from '../decide/trace.ts';
 import { keyOf } from '../fleet/objects.ts';
-import { BUILT, isReleaseThing, type ListedThing } from '../fleet/resolve/listing.ts';
+import { BUILT, isReleaseThing, WRITTEN, type ListedThing } from '../fleet/resolve/listing.ts';
 import type { Resolved } from '../fleet/resolve/resolve-cluster.ts';
 import type { Removals } from '../plan/diff-sets.ts';
 import { orNone, type Side } from './side.ts';
@@ -47,10 +47,11 @@ async function droppedThings(before: Readable, after: Readable): Promise<ListedT
     missing.map(async (thing) => {
       const config =
         thing.id.startsWith(BUILT) && before.desired.set.configs.find(({ id }) => id === thing.entry);
-      if (!config) return [thing];
+      if (!config) return thing.id.startsWith(WRITTEN) ? [] : [thing];
       return (await before.side.objectsOf(config).catch(orNone)).map((object) => ({
         ...thing,
         id: keyOf(object),
+        origin: before.listing.originOf(keyOf(object)) ?? {},
       }));
     }),
   );

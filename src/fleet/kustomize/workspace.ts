@@ -5,7 +5,7 @@ import { inMiB, LIMITS } from '../limits.ts';
 import { commitOf, type Pins } from '../lock-file.ts';
 import { withoutLists } from '../manifests.ts';
 import { refuse, type Place } from '../problem.ts';
-import type { Remote, SealedFile, Workspace } from '../recipe.ts';
+import type { Remote, SealedFile, TextFile, Workspace } from '../recipe.ts';
 import type { Found, RepoFiles } from '../repo-files.ts';
 import { standInFor } from '../sealed-values.ts';
 import { decodeText } from '../yaml/decode-text.ts';
@@ -31,8 +31,8 @@ export interface Origin {
 }
 
 export interface Gathered extends Workspace {
-  /** The files of manifests, and whether each is blank. */
-  readonly resources: ReadonlyMap<string, boolean>;
+  /** The files of manifests, as they are in the repository. */
+  readonly manifests: readonly TextFile[];
 }
 
 export function rootOf({ git, commit }: { git: string; commit: string }): string {
@@ -77,7 +77,7 @@ class Gatherer implements Gathered {
   readonly files = new Map<string, Uint8Array>();
   readonly remotes: { remote: Remote; at: string }[] = [];
   readonly sealed: SealedFile[] = [];
-  readonly resources = new Map<string, boolean>();
+  readonly manifests: TextFile[] = [];
   readonly #origin: Origin;
   readonly #folders = new Set<string>();
   #bytes = 0;
@@ -146,7 +146,7 @@ class Gatherer implements Gathered {
     // A ConfigMap is no place for a secret, so there the file stays encrypted.
     const standIn = field.startsWith('configMap') ? undefined : standInFor(sealed);
     if (standIn !== undefined) this.sealed.push(sealed);
-    if (use === 'resource') this.resources.set(file.path, /^(\s|---)*$/.test(text));
+    if (use === 'resource') this.manifests.push({ path: file.path, text });
 
     const content = isData && standIn === undefined ? bytes : Buffer.from(standIn ?? text);
     const [inFolder, name] = [posix.relative(site.folder.real, file.path), posix.basename(file.path)];

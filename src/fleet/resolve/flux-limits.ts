@@ -17,6 +17,12 @@ export function refuseForFlux(
   const { release, localChart } = definition;
   for (const { message, fix } of localChart ? whyFluxCannotBuild(localChart, registries) : [])
     problems.add(placeOf(source, 'chart'), message, fix);
+  if (release.chart.type === 'remote' && release.chart.digest && !release.chart.repo.startsWith('oci:'))
+    problems.add(
+      placeOf(source, 'chart', 'digest'),
+      'cannot be pinned in Flux outside an OCI registry',
+      `Remove it, ${OR_HELM}`,
+    );
   const git = release.chart.type === 'git' ? release.chart.pin.git : '';
   if (parseSshAddress(git) && registryFor(git, registries)?.secret === undefined) {
     const fix = `Give it a registries entry whose secret has an sshKey and knownHosts, ${OR_HELM}`;

@@ -8,7 +8,16 @@ import { OPENING } from '../references.ts';
 import { describeMismatch, selects } from '../selector.ts';
 import { isTemplated } from '../substitution.ts';
 import type { ConfigMember, Member, ReleaseMember } from './members.ts';
-import { FROM_A_LIST, objectTemplates, profilesByText, writtenConfig, writtenRelease } from './written.ts';
+import type { BuiltDefinition } from './resolve-built.ts';
+import {
+  FROM_A_LIST,
+  objectTemplates,
+  profilesByText,
+  writtenConfig,
+  writtenIn,
+  writtenObject,
+  writtenRelease,
+} from './written.ts';
 
 /** Where a thing's text stands. With this, a later commit alone shows whether someone deleted that text. */
 export const originSchema = z.object({
@@ -52,6 +61,21 @@ export interface ListedThing extends Thing, RemovalPolicy {
 
 /** How the id begins of a thing that stands for all objects of a built entry. Any change of the entry drops it. */
 export const BUILT = 'built/';
+/** The same, for an object that a built entry's own files hold under the name that it is built with. */
+export const WRITTEN = 'written/';
+
+export function writtenId(entry: string, object: string): string {
+  return `${WRITTEN}${object}/${entry}`;
+}
+
+function builtThings(entry: string, { digest, manifests }: BuiltDefinition): (Thing & { origin: Origin })[] {
+  const written = [...writtenIn(manifests).objects].map((template) => ({
+    id: writtenId(entry, template),
+    entry,
+    origin: { template },
+  }));
+  return [{ id: `${BUILT}${digest}/${entry}`, entry, origin: {} }, ...written];
+}
 
 const STATED: Cause = { type: 'stated' };
 const implied = (why: string): Cause => ({ type: 'implied', why });
@@ -95,19 +119,26 @@ export class Listing {
         ...shared,
       }));
       const { built } = member.definition;
-      const whole = built
-        ? [{ id: `${BUILT}${built.digest}/${member.id}`, entry: member.id, origin: {}, ...shared }]
-        : [];
+      const ofBuilt = (built ? builtThings(member.id, built) : []).map((thing) => ({ ...thing, ...shared }));
       return [
         { id: member.id, origin: this.#originOf(member, writtenConfig(member.source)), ...shared },
         ...objects,
-        ...whole,
+        ...ofBuilt,
       ];
     });
   }
 
   find(id: string): ListedThing | undefined {
     return this.#finder()(id);
+  }
+
+  /** Also of an object of a built entry, if its text can be told. */
+  originOf(id: string): Origin | undefined {
+    const ofBuilt = (): ListedThing | undefined =>
+      this.#members.configs
+        .map((config) => config.definition.built && this.find(writtenId(config.id, writtenObject(id))))
+        .find(Boolean);
+    return (this.find(id) ?? ofBuilt())?.origin;
   }
 
   /** What this lists, and a later commit does not. */
@@ -173,10 +204,13 @@ export class Listing {
     const { configs } = this.#members;
     const own = configs.find(({ id }) => id === entry)?.definition;
     if (!own) return undefined;
-    if (own.built)
-      return own.built.blank === undefined
-        ? implied(`${own.entry.path} no longer builds it`)
-        : blank(own.built.blank);
+    if (own.built) {
+      const { objects, blank: blanked } = writtenIn(own.built.manifests);
+      if (blanked !== undefined) return blank(blanked);
+      const isDeleted =
+        file === undefined && template !== undefined && objects.size > 0 && !objects.has(template);
+      return isDeleted ? STATED : implied(`${own.entry.path} no longer builds it`);
+    }
     if (file === undefined) {
       const blanked = own.files.find(({ isBlank }) => isBlank);
       return blanked ? blank(blanked.path) : UNTOLD;

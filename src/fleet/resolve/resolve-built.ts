@@ -17,8 +17,8 @@ export interface BuiltDefinition {
   /** Of the recipe, and of the variables that its own files use. */
   readonly digest: string;
   readonly encrypted: boolean;
-  /** One of its files of manifests that is blank. */
-  readonly blank: string | undefined;
+  /** Its files of manifests in this repository. */
+  readonly manifests: readonly TextFile[];
 }
 
 type Location = Pick<ConfigEntry, 'git' | 'ref' | 'url'> & { readonly path: string };
@@ -73,7 +73,7 @@ function summariseRemote(remote: Remote): Summary {
     input: { type: 'remote', remote },
     digest: digestOf(remote),
     encrypted: false,
-    blank: undefined,
+    manifests: [],
     templates: [],
   };
 }
@@ -84,18 +84,18 @@ function summarise(own: Gathered | TextFile[], path: string): Summary {
       input: { type: 'manifests', files: own },
       digest: digestOf(own),
       encrypted: own.some(({ text }) => text.includes('ENC[AES256_GCM,')),
-      blank: own.find(({ text }) => /^(\s|---)*$/.test(text))?.path,
+      manifests: own,
       templates: own.flatMap(({ text }) => templatesIn(text)),
     };
   }
-  const { files, remotes, sealed, resources } = own;
+  const { files, remotes, sealed, manifests } = own;
   const folder = posix.join(OWN_ROOT, path);
   const hashes = sortedBy(files, ([name]) => name).map(([name, bytes]) => [name, sha256(bytes)]);
   return {
     input: { type: 'kustomization', folder, workspace: { files, remotes, sealed } },
     digest: digestOf([folder, hashes, remotes, sealed]),
     encrypted: sealed.length > 0,
-    blank: [...resources].find(([, isBlank]) => isBlank)?.[0],
+    manifests,
     templates: [...files.values()].flatMap((bytes) => templatesIn(Buffer.from(bytes).toString())),
   };
 }

@@ -3,12 +3,16 @@ import type { Source } from '../decode.ts';
 import { configId } from '../desired-set.ts';
 import type { Fleet, Profile } from '../load-fleet.ts';
 import { withoutLists } from '../manifests.ts';
+import { idOfKey } from '../objects.ts';
+import { Problems } from '../problem.ts';
+import type { TextFile } from '../recipe.ts';
 import { OPENING } from '../references.ts';
 import { cleanPath } from '../repo-files.ts';
 import { isTemplated } from '../substitution.ts';
 import { childOf, textOf } from '../yaml/nodes.ts';
+import { parseYaml } from '../yaml/parse-yaml.ts';
 import { locationOf } from './resolve-built.ts';
-import type { YamlFile } from './sources.ts';
+import { isBlank, type YamlFile } from './sources.ts';
 
 // Names as people wrote them, before variables. They tell whether a thing's text is still in the repository.
 
@@ -37,6 +41,39 @@ export function objectTemplates({ documents }: YamlFile): (string | undefined)[]
     return parts.some((part) => part && isTemplated(part))
       ? parts.map((part) => textOf(part) ?? '').join('/')
       : undefined;
+  });
+}
+
+/** `Kind/name`, from an object's key. A kustomization may give the namespace. */
+export function writtenObject(key: string): string {
+  const { kind, name } = idOfKey(key);
+  return `${kind}/${name}`;
+}
+
+export interface WrittenManifests {
+  /** Each object as `Kind/name`. There is none if a file cannot be read. */
+  readonly objects: ReadonlySet<string>;
+  readonly blank: string | undefined;
+}
+
+const manifests = new WeakMap<readonly TextFile[], WrittenManifests>();
+
+/** What the own files of a built entry hold. */
+export function writtenIn(files: readonly TextFile[]): WrittenManifests {
+  return remember(manifests, files, () => {
+    const problems = new Problems();
+    const parsed = files.map((file) => ({
+      ...file,
+      documents: problems.attempt(() => parseYaml(file.text, file.path)) ?? [],
+    }));
+    const nodes = problems.list.length > 0 ? [] : parsed.flatMap(({ documents }) => withoutLists(documents));
+    return {
+      objects: new Set(
+        nodes.map((node) => `${textOf(node, 'kind') ?? ''}/${textOf(node, 'metadata', 'name') ?? ''}`),
+      ),
+      blank: parsed.find(({ text, documents }) => problems.list.length === 0 && isBlank(text, documents))
+        ?.path,
+    };
   });
 }
 

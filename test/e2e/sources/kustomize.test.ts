@@ -106,7 +106,7 @@ describe.each(MODES)('in %s mode', (mode) => {
         .map((file) => readFile(join(file.parentPath, file.name), 'utf8').catch(() => '')),
     );
     expect([output, ...texts].filter((text) => /canary-|Y2FuYXJ5L/.test(text))).toEqual([]);
-    expect((await w.sweep()).item('config:config/prod').drift).toBeUndefined();
+    expect((await w.sweep()).items[0].drift).toBeUndefined();
   });
 
   test('a blank file, a broken build, or a rename of more than maxPrunes objects prunes nothing', async () => {
@@ -137,6 +137,25 @@ describe.each(MODES)('in %s mode', (mode) => {
       expect(await w.uids('ConfigMap/a', 'ConfigMap/b', 'ConfigMap/c')).toEqual(before);
       if (!reason.includes('maxPrunes')) await w.converge(state({}));
     }
+  });
+
+  test('an object whose text was deleted or taken out of resources is a stated removal', async () => {
+    const w = await sourcesWorld(mode);
+    const state = (resources: string[], ...inA: string[]) => ({
+      fleet: { maxPrunes: 0 },
+      config: [{ path: 'config/prod', namespace: w.ns }],
+      manifests: { 'prod/a': inA.map((name) => k.configMap(name)), 'prod/b': [k.configMap('b')] },
+      files: { 'config/prod/kustomization.yaml': kustomization({ resources }) },
+    });
+    await w.converge(state(['a.yaml', 'b.yaml'], 'a', 'deleted'));
+
+    await w.converge(state(['a.yaml'], 'a'));
+    expect([await names(w.ns), (await w.fermata('plan', '--base', 'HEAD~1', '--exit-code')).code]).toEqual([
+      ['a'],
+      3,
+    ]);
+
+    expect([(await w.apply(state([], 'a'))).code, await names(w.ns)]).toEqual([1, ['a']]);
   });
 
   test('merge patches change a release and a config entry, and leave other documents as the chart wrote them', async () => {
