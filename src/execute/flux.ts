@@ -6,10 +6,11 @@ import { FermataError } from '../errors.ts';
 import { nameOf, type KubeObject } from '../fleet/objects.ts';
 import { SOURCE_API } from '../flux/flux-api.ts';
 import { FluxObjects } from '../flux/flux-objects.ts';
-import { newRequest } from '../flux/helm-release.ts';
+import { forcing, newRequest } from '../flux/helm-release.ts';
 import {
   hasHandledRequest,
   isReconciling,
+  newestRevision,
   REQUESTED_AT,
   suspender,
   verdictOn,
@@ -63,12 +64,21 @@ async function release(
     if (helper.apiVersion === SOURCE_API) await run.writer.setSpec(helper);
   }
   if (clears) await (clears === 'HelmRelease' ? detach(run, flux) : deleteChart(run));
+  const before = newestRevision(await flux.read(run.id));
   await replaceSpec(run, flux, helmRelease);
 
+  let isForcedAgain = false;
   const look = async (): Promise<FluxVerdict> => {
     const object = await flux.read(run.id);
     if (!object) return { type: 'failed', reason: 'its HelmRelease was deleted' };
     const verdict = verdictOn(object);
+    // Flux forgets that a run was forced if it first has to wait for the chart. Now the chart is there.
+    const isDropped = verdict.type === 'ready' || (verdict.type === 'failed' && clears !== undefined);
+    if (isDropped && !isForcedAgain && before !== undefined && newestRevision(object) === before) {
+      isForcedAgain = true;
+      await run.writer.patch(object, { metadata: { annotations: forcing(newRequest()) } });
+      return { type: 'waiting', reason: 'helm-controller has made no revision' };
+    }
     const isCutShort = verdict.type === 'waiting' && suspender(object);
     return isCutShort ? { type: 'failed', reason: 'its HelmRelease was suspended meanwhile' } : verdict;
   };

@@ -20,6 +20,15 @@ export function newRequest(): string {
   return `${new Date().toISOString()} ${randomUUID().slice(0, 8)}`;
 }
 
+/** Runs are forced, because Flux sees no change in a chart whose version stays, nor in a second try. */
+export function forcing(request: string): Record<string, string> {
+  return {
+    [REQUESTED_AT]: request,
+    'reconcile.fluxcd.io/forceAt': request,
+    'reconcile.fluxcd.io/resetAt': request,
+  };
+}
+
 export interface Blueprint {
   readonly release: DesiredRelease;
   readonly fleet: string;
@@ -60,10 +69,7 @@ export function helmReleaseFor(blueprint: Blueprint): KubeObject {
         [CHART]: chartIdentity(release.chart),
         ...(blueprint.chartCommit && { [CHART_COMMIT]: blueprint.chartCommit }),
         [SOURCE]: toJson(blueprint.chart.source),
-        // Forced, because Flux sees no change in a chart whose version stays, nor in a second try.
-        [REQUESTED_AT]: request,
-        'reconcile.fluxcd.io/forceAt': request,
-        'reconcile.fluxcd.io/resetAt': request,
+        ...forcing(request),
       },
     },
     spec: {

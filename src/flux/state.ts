@@ -70,6 +70,11 @@ export function hasHandledRequest(object: KubeObject): boolean {
   return requested !== undefined && textAt(object, 'status', 'lastHandledReconcileAt') === requested;
 }
 
+/** Of those that Flux has made. */
+export function newestRevision(object: KubeObject | undefined): number | undefined {
+  return numberAt(object, 'status', 'history', '0', 'version');
+}
+
 export function isReconciling(object: KubeObject): boolean {
   return conditionOf(object, 'Reconciling')?.status === 'True';
 }

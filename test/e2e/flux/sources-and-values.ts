@@ -95,6 +95,19 @@ export function sourcesAndValues() {
     expect(await valueIn(w)).toBe('local, moved');
   });
 
+  test('a local chart that changes with the same version and values is upgraded', async () => {
+    const w = await fluxWorld();
+    const state = (value: string) => ({
+      files: under('charts/app', chartOf('1.0.0', value)),
+      releases: [w.release('app', [], { chart: { path: 'charts/app' } })],
+    });
+    await w.converge(state('first'));
+
+    await w.converge(state('second'));
+
+    expect([await valueIn(w), await w.revisions('app')]).toEqual(['second', ['superseded', 'deployed']]);
+  });
+
   test('a sweep makes a deleted values Secret and a deleted source again, with no upgrade', async () => {
     const w = await fluxWorld();
     await w.converge(at(w, 'one'));

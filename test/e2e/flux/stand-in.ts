@@ -9,7 +9,8 @@ const FINALIZER = 'finalizers.fluxcd.io';
 /**
  * What the engine relies on in helm-controller, and what it must steer around: one run at a time for each
  * object, a running upgrade that ignores a suspension, a deletion that uninstalls unless suspended, a
- * HelmChart that is left behind, and a reinstall when the chart's name changes.
+ * HelmChart that is left behind, a forced run that is forgotten while it waits for the chart, and a reinstall when
+ * the chart's name changes.
  */
 export function startStandIn(cluster: TestCluster): () => Promise<void> {
   const seen = new Map<string, string>();
@@ -79,6 +80,7 @@ async function reconcile(cluster: TestCluster, { metadata, spec }: any) {
       condition('Ready', 'Unknown', 'Progressing'),
     ],
   });
+  const waitsForChart = spec.chart && !(await cluster.get(HELM_CHART, namespace, `${namespace}-${name}`));
   if (spec.chart) {
     const { chart, version, sourceRef } = spec.chart.spec;
     const derived = {
@@ -93,7 +95,8 @@ async function reconcile(cluster: TestCluster, { metadata, spec }: any) {
   const latest = async () => (await cluster.helmHistory(namespace, spec.releaseName)).at(-1);
   const [snapshot] = status.history ?? [];
   const forceAt = annotations['reconcile.fluxcd.io/forceAt'];
-  const isForced = forceAt === handled.lastHandledReconcileAt && forceAt !== status.lastHandledForceAt;
+  const isForced =
+    !waitsForChart && forceAt === handled.lastHandledReconcileAt && forceAt !== status.lastHandledForceAt;
   const before = await latest();
   let [history, failure] = [status.history, before?.status === 'failed' ? before.description : undefined];
 
