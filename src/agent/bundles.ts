@@ -8,7 +8,7 @@ import {
   type ConfigContent,
   type ReleaseContent,
 } from '../fleet/desired-set.ts';
-import { patch } from '../fleet/documents.ts';
+import { patch } from '../fleet/entries.ts';
 import { valueMap } from '../fleet/fields.ts';
 import { LIMITS } from '../fleet/limits.ts';
 import { gitPin, urlPin } from '../fleet/lock-file.ts';
@@ -52,7 +52,7 @@ const config = z.object({
 
 const workspace = z.object({
   files,
-  remotes: z.array(z.object({ remote, at: z.string() })),
+  remotes: z.array(z.object({ remote, at: z.string(), isResource: z.boolean() })),
   sealed: z.array(sealedFile),
 });
 const recipe = z.object({

@@ -49,7 +49,7 @@ export function noteInventory(
     const known = ledger.objects[key];
     if (known && known.entry !== id) doubtGiver(ledger, known.entry);
     const uid = live?.metadata.uid ?? known?.uid;
-    const listed = relisted(lister, key, known?.listed);
+    const listed = relisted(lister, key, known?.listed, id);
     ledger.objects[key] = {
       entry: id,
       uid,

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 
-import { engine, policy } from '../fleet/documents.ts';
+import { engine } from '../fleet/documents.ts';
+import { policy } from '../fleet/entries.ts';
 import { stateSchema, suspensionSchema } from './outcome.ts';
 import { setLogSchema } from './set-log.ts';
 import { configState, releaseState } from './states.ts';

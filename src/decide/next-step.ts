@@ -1,4 +1,4 @@
-import { DEFAULT_RETRIES } from '../fleet/documents.ts';
+import { DEFAULT_RETRIES } from '../fleet/entries.ts';
 import { isInstalled, isUnfinished, lastDeployed, type History, type Revision } from './history.ts';
 import type { ReleaseEntry } from './ledger.ts';
 import { goodRevision, revisionOf, type Attempt, type Event, type ReleaseState } from './states.ts';

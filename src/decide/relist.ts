@@ -9,7 +9,7 @@ export interface Lister {
   readonly head: Mark;
   /** The commits of those marks of the ledger that it may be an ancestor of. */
   readonly newer: ReadonlySet<string>;
-  readonly originOf: (id: string) => Origin | undefined;
+  readonly originOf: (id: string, entry?: string) => Origin | undefined;
 }
 
 function thingsOf({ releases, configs, objects }: Ledger): { listed?: Listed | undefined }[] {
@@ -31,7 +31,9 @@ export function isBehindMark({ newer }: Lister, listed: Listed | undefined): boo
   return listed !== undefined && newer.has(listed.mark.commit);
 }
 
-/** For a thing that the commit lists. */
-export function relisted(lister: Lister, id: string, known: Listed | undefined): Listed {
-  return known && isBehindMark(lister, known) ? known : { mark: lister.head, origin: lister.originOf(id) };
+/** For a thing that the commit lists. An object comes with its config entry. */
+export function relisted(lister: Lister, id: string, known: Listed | undefined, entry?: string): Listed {
+  return known && isBehindMark(lister, known)
+    ? known
+    : { mark: lister.head, origin: lister.originOf(id, entry) };
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-import { policy } from '../fleet/documents.ts';
+import { policy } from '../fleet/entries.ts';
 import { causeSchema, originSchema, type RemovalPolicy } from '../fleet/resolve/listing.ts';
 
 const commit = z.string().regex(/^\w{1,64}$/);

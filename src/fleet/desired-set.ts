@@ -1,16 +1,8 @@
 import * as z from 'zod';
 
 import { digestOf, type JsonObject } from '../json.ts';
-import {
-  connection,
-  engine,
-  flux,
-  policy,
-  registry,
-  releasePolicy,
-  valuesFrom,
-  type Patch,
-} from './documents.ts';
+import { connection, engine, flux, registry } from './documents.ts';
+import { policy, releasePolicy, valuesFrom, type Patch } from './entries.ts';
 import { gitPin } from './lock-file.ts';
 import type { KubeObject } from './objects.ts';
 import { addressOf, remote, type Recipe, type SealedFile } from './recipe.ts';

@@ -116,7 +116,8 @@ export const gitAddress = z
   .refine(
     isGitAddress,
     'is not the address of a git repository. Write https://HOST/PATH, ssh://USER@HOST/PATH or USER@HOST:PATH, with any login under registries.',
-  );
+  )
+  .refine((address) => !/[^:]\/\//.test(address), 'names a folder too. Give what follows // as path.');
 export const gitRef = z
   .string()
   .regex(/^[^\s~^:?*[\\]+$/, 'is not a git ref. Name a branch, a tag or a whole commit hash.');
@@ -158,3 +159,14 @@ export const anyValue = z.custom<Json>((value) => value !== undefined, 'is missi
 export const valueMap = z
   .custom<JsonObject>(isObject, 'must be a map. Write it as key: value.')
   .meta({ type: 'object' });
+
+export const list = <T extends z.ZodType>(item: T, description: string): z.ZodDefault<z.ZodArray<T>> =>
+  z.array(item).default([]).describe(description);
+export const flag = (fallback: boolean, description: string): z.ZodDefault<z.ZodBoolean> =>
+  z.boolean().default(fallback).describe(description);
+/** The names of the fields that are given, sorted and joined with commas. */
+export const present = (fields: object): string =>
+  Object.entries(fields)
+    .flatMap(([name, value]) => (value === undefined ? [] : [name]))
+    .sort()
+    .join();

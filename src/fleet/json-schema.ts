@@ -1,7 +1,8 @@
 import * as z from 'zod';
 
 import { isObject, type Json, type JsonObject } from '../json.ts';
-import { clusterDocument, configSpec, fleetDocument, profileDocumentOf, releaseSpec } from './documents.ts';
+import { clusterDocument, fleetDocument, profileDocumentOf } from './documents.ts';
+import { configSpec, releaseSpec } from './entries.ts';
 
 const REFERENCE = { type: 'string', pattern: '\\$\\{cluster\\.' };
 

@@ -2,11 +2,12 @@ import * as z from 'zod';
 
 import { groupBy, sortedBy } from '../collections.ts';
 import { decode, placeOf, problemsBeforeSubstitution, type Source } from './decode.ts';
-import { clusterDocument, configSpec, fleetDocument, profileDocumentOf, releaseSpec } from './documents.ts';
+import { clusterDocument, fleetDocument, profileDocumentOf } from './documents.ts';
 import type { Connection, FleetDocument } from './documents.ts';
+import { configSpec, releaseSpec } from './entries.ts';
 import type { FileTree } from './file-tree.ts';
 import { loadRegistry } from './load-registry.ts';
-import { LOCK_FILE, lockedPins, readLockFile, type Pin, type Pins } from './lock-file.ts';
+import { LOCK_FILE, lockedPins, readLockFile, UNREAD_PINS, type Pin, type Pins } from './lock-file.ts';
 import { describePlace, distinctProblems, Problems, refuse, type Place, type Problem } from './problem.ts';
 import { RepoFiles, type Found } from './repo-files.ts';
 import { isBlank, isYamlName, Sources } from './resolve/sources.ts';
@@ -74,7 +75,10 @@ export async function loadFleet(tree: FileTree, pins?: Pins): Promise<FleetReadi
   const profiles = unique(readAll('Profile', readProfile), 'Profile', problems);
   refuseSharedConnections(clusters, problems);
 
-  const sources = new Sources(repo, pins ?? lockedPins((await problems.settle(readPins(repo))) ?? []));
+  const sources = new Sources(
+    repo,
+    pins ?? (await problems.settle(readPins(repo).then(lockedPins))) ?? UNREAD_PINS,
+  );
   for (const source of byKind.get('Profile') ?? []) {
     const [releases, config] = [partsOf(source, 'releases'), partsOf(source, 'config')];
     problems.list.push(...releases.flatMap((part) => problemsBeforeSubstitution(releaseSpec, part)));

@@ -78,6 +78,10 @@ export async function commitOf(
   return { ...wanted, commit };
 }
 
+/** In place of a pin, while a fleet is read only to learn what it needs or what else is wrong. */
+export const UNKNOWN = '0';
+export const UNREAD_PINS: Pins = { valueOf: () => Promise.resolve(UNKNOWN), via: () => [] };
+
 export function lockedPins(all: readonly Pin[]): Pins {
   const values = new Map(all.map((pin) => [keyOfPin(pin), valueOfPin(pin)]));
   return {
@@ -98,7 +102,7 @@ export function lockedPins(all: readonly Pin[]): Pins {
   };
 }
 
-const MEND = `Keep one side of each conflict or delete ${LOCK_FILE}, and run fermata lock.`;
+const MEND = 'Keep one side of each conflict, and run fermata lock.';
 
 export function readLockFile(bytes: Uint8Array): Pin[] {
   const text = decodeText(bytes, LOCK_FILE);

@@ -79,6 +79,6 @@ function placed(object: KubeObject, fallback: string | undefined, place: Place):
 
 export function refuseKustomization(place: Place): never {
   const fix =
-    "Name the folder that it is in as the config entry's path, or list that folder in a kustomization.yaml.";
+    "Call it kustomization.yaml, and name its folder as the config entry's path or in another kustomization.";
   return refuse(place, 'is a kustomization among plain manifests', fix);
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-import type { Patch } from './documents.ts';
+import type { Patch } from './entries.ts';
 import { gitPin, urlPin, type GitPin, type UrlPin } from './lock-file.ts';
 
 // A built config entry is one whose objects cannot be read off the commit: it has a kustomization, another source or
@@ -28,7 +28,7 @@ export interface TextFile {
 export interface Workspace {
   readonly files: ReadonlyMap<string, Uint8Array>;
   /** What has still to be fetched, and the path that the kustomizations expect it at. */
-  readonly remotes: readonly { readonly remote: Remote; readonly at: string }[];
+  readonly remotes: readonly { readonly remote: Remote; readonly at: string; readonly isResource: boolean }[];
   readonly sealed: readonly SealedFile[];
 }
 

@@ -67,6 +67,8 @@ export class RepoFiles {
   async require(path: string, place: Place, relativeTo = 'fermata.yaml'): Promise<Found> {
     const found = await this.find(path, place);
     if (found) return found;
+    if (/^\w+:\/\//.test(path))
+      refuse(place, 'is an address, not a path', 'For config, write it as {url: …} or {git: …}.');
     const { dir, base } = posix.parse(cleanPath(path, place));
     const parent = await this.find(dir || '.', place);
     const siblings = parent?.type === 'folder' ? [...(await this.#list(parent.real)).keys()] : [];

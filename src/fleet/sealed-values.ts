@@ -12,7 +12,11 @@ import { parseYaml } from './yaml/parse-yaml.ts';
 // disk, a plan needs no key, and each file is still decrypted as it was written, with its MAC checked.
 
 const CIPHERTEXT = /ENC\[AES256_GCM,data:[^\]]*\]/g;
-const HAS_MAC = /^\s*"?(sops_)?mac"?\s*[:=]\s*"?ENC\[/m;
+const IN_BASE64 = btoa('ENC[AES256_GCM,');
+
+export function hasSopsMac(text: string): boolean {
+  return /^\s*"?(sops_)?mac"?\s*[:=]\s*"?ENC\[/m.test(text);
+}
 
 /** What stands in a build for a generator's whole file. */
 export function tokenOf({ text }: TextFile): string {
@@ -23,8 +27,8 @@ export function tokenOf({ text }: TextFile): string {
 export function standInFor(file: SealedFile): string | undefined {
   const { path, text, use } = file;
   if (!text.includes('ENC[AES256_GCM,')) return undefined;
-  if (use === 'whole') return HAS_MAC.test(text) ? tokenOf(file) : undefined;
-  if (use === 'variables') return HAS_MAC.test(text) ? text.replace(/^(sops_|#).*\n?/gm, '') : undefined;
+  if (use === 'whole') return hasSopsMac(text) ? tokenOf(file) : undefined;
+  if (use === 'variables') return hasSopsMac(text) ? text.replace(/^(sops_|#).*\n?/gm, '') : undefined;
 
   const documents = parseYaml(text, path);
   if (!isEncrypted(documents, path)) return undefined;
@@ -51,24 +55,20 @@ export function unsealed(object: KubeObject, open: (ciphertext: string) => Opene
     return 'value' in opened ? opened.value : Buffer.from(opened.bytes).toString();
   };
   const asText = (value: Json): string => (typeof value === 'string' ? value : toJson(value));
+  const inText = (text: string): Json => {
+    if (isCiphertext(text)) return valueFor(text);
+    // A generator has put the ciphertext into base64.
+    const decoded = text.startsWith(IN_BASE64) ? Buffer.from(text, 'base64').toString() : '';
+    const opened = isCiphertext(decoded) ? open(decoded) : undefined;
+    if (opened)
+      return Buffer.from('bytes' in opened ? opened.bytes : asText(opened.value)).toString('base64');
+    return text.replace(CIPHERTEXT, (one) => asText(valueFor(one)));
+  };
   const visit = (value: Json): Json => {
-    if (typeof value === 'string')
-      return isCiphertext(value)
-        ? valueFor(value)
-        : value.replace(CIPHERTEXT, (one) => asText(valueFor(one)));
+    if (typeof value === 'string') return inText(value);
     if (Array.isArray(value)) return value.map(visit);
     if (!isObject(value)) return value;
     return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, child && visit(child)]));
   };
-  const { data, ...rest } = object;
-  if (object.kind !== 'Secret' || !isObject(data)) return visit(object) as KubeObject;
-
-  // A generator has put the ciphertext into base64.
-  const entries = Object.entries(data).map(([key, value = null]): [string, Json] => {
-    const decoded = typeof value === 'string' ? Buffer.from(value, 'base64').toString() : '';
-    const opened = isCiphertext(decoded) ? open(decoded) : undefined;
-    if (!opened) return [key, visit(value)];
-    return [key, Buffer.from('bytes' in opened ? opened.bytes : asText(opened.value)).toString('base64')];
-  });
-  return { ...(visit(rest) as KubeObject), data: Object.fromEntries(entries) };
+  return visit(object) as KubeObject;
 }

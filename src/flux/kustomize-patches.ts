@@ -2,7 +2,7 @@ import { createPatch } from 'rfc6902';
 
 import { groupBy } from '../collections.ts';
 import { ADOPTED, RESOURCE_POLICY } from '../decide/marks.ts';
-import type { Patch } from '../fleet/documents.ts';
+import type { Patch } from '../fleet/entries.ts';
 import { covers, parseObjectRef, type AliasesOf } from '../fleet/object-ref.ts';
 import { idOf, inNamespace, type KubeObject } from '../fleet/objects.ts';
 import { formatSelector } from '../fleet/selector.ts';

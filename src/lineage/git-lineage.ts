@@ -27,8 +27,8 @@ export class GitLineage implements Lineage {
     this.#listing = listing;
   }
 
-  originOf(id: string): Origin | undefined {
-    return this.#listing.originOf(id);
+  originOf(id: string, entry?: string): Origin | undefined {
+    return this.#listing.originOf(id, entry);
   }
 
   mayBeOlderThan(mark: Mark): Promise<boolean> {
@@ -69,17 +69,21 @@ export class GitLineage implements Lineage {
   }
 
   /** Walks back from the head to the last commits that had the thing. There are several if branches were merged. */
-  async #dropsOf({ id }: Thing, base: Mark, known: Trace | undefined): Promise<Drop[]> {
+  async #dropsOf({ id, entry, origin = {} }: Thing, base: Mark, known: Trace | undefined): Promise<Drop[]> {
     if (base.commit === this.head.commit) return [{ ...known, commit: base.commit }];
     const span = await this.#past.since(base);
     const drops: Drop[] = [];
     // By each commit, the nearest valid one after it. An invalid commit has reached no cluster, so it drops nothing.
     const successors = new Map([[this.head.commit, this.head.commit]]);
+    // No listing says which commits built an object, so any that had its entry keep things counts.
+    let kept: Drop['last'];
     for (const [commit, successor] of successors) {
       const isBase = commit === base.commit;
       const read =
         (isBase && known) || commit === this.head.commit ? undefined : await this.listingAt(commit);
       const had = read?.listing.find(id);
+      if (entry !== undefined && read?.listing.keepsWhatItBuilds(entry))
+        kept ??= { commit, origin, onRemove: 'keep', allowDelete: [] };
       if (had ?? isBase) {
         const last = had && {
           commit,
@@ -96,7 +100,9 @@ export class GitLineage implements Lineage {
       }
     }
     const superseded = ancestorsOf(span, drops);
-    return drops.filter(({ commit }) => !superseded.has(commit));
+    return drops
+      .filter(({ commit }) => !superseded.has(commit))
+      .map((drop) => (kept ? { ...drop, last: kept } : drop));
   }
 
   /** If the commit that dropped the release stated that, then a later one put its text back, and that is what counts. */

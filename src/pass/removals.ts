@@ -20,7 +20,7 @@ export async function listerFor(ledger: Ledger, lineage: Lineage): Promise<Liste
   markUnmarked(ledger);
   const newer = new Set<string>();
   for (const mark of marksIn(ledger)) if (await lineage.mayBeOlderThan(mark)) newer.add(mark.commit);
-  return { head: lineage.head, newer, originOf: (id) => lineage.originOf(id) };
+  return { head: lineage.head, newer, originOf: (id, entry) => lineage.originOf(id, entry) };
 }
 
 export interface Leaving {
@@ -63,7 +63,10 @@ async function relistObjects({ set, ledger, inputs, lister }: Leaving): Promise<
   const droppedKeys: string[] = [];
   for (const [key, object] of Object.entries(ledger.objects)) {
     const isAsApplied = !keys.has(object.entry) && !ledger.configs[object.entry]?.removal && !object.dropped;
-    if (isAsApplied || find(key)) object.listed = relisted(lister, key, object.listed);
+    // The entry that left it to this one lists it still, even if that cannot be built just now.
+    const provider = inputs.known.providers.get(key) ?? object.entry;
+    if (isAsApplied || find(key) || provider !== object.entry)
+      object.listed = relisted(lister, key, object.listed, provider);
     else if (!keys.has(object.entry) || keys.get(object.entry)) droppedKeys.push(key);
   }
   return droppedKeys;

@@ -1,12 +1,12 @@
 import { applyPatch, type Operation } from 'rfc6902';
 
 import { FermataError } from '../errors.ts';
-import type { Patch } from '../fleet/documents.ts';
+import type { Patch } from '../fleet/entries.ts';
 import { covers, type AliasesOf } from '../fleet/object-ref.ts';
 import { idOf, isKubeObject, nameOf, type KubeObject } from '../fleet/objects.ts';
 import { selects } from '../fleet/selector.ts';
 import { suggest } from '../fleet/suggest.ts';
-import { isObject, toJson, type JsonObject } from '../json.ts';
+import { isObject, toJson, valueAt, type Json, type JsonObject } from '../json.ts';
 
 /** Each object in its place, or nothing where a patch has deleted it. */
 type Patched = (KubeObject | undefined)[];
@@ -29,7 +29,7 @@ export async function applyPatches(
     if (targets.length === 0 && !patch.optional) refuseUnmatched(patch, named.length > 0, present);
 
     const results = patch.merge
-      ? await merge(targets, patch.merge)
+      ? await merged(targets, patch.merge, merge)
       : targets.map((object) => patched(object, patch));
     const changed = new Map(targets.map((object, index) => [object, results[index]]));
     current = current.map((object) => (object && changed.has(object) ? changed.get(object) : object));
@@ -37,14 +37,51 @@ export async function applyPatches(
   return current;
 }
 
-/** Kustomize wants a patch to name an object, even where a target picks others. It changes no kind or name. */
+/** Kustomize wants a patch to name an object, even where a target picks others. It changes no kind, name or namespace. */
 export function asKustomizePatch(merge: JsonObject, { apiVersion, kind, metadata }: KubeObject): string {
   return toJson({
     ...merge,
     apiVersion,
     kind,
-    metadata: { ...(isObject(merge.metadata) && merge.metadata), name: metadata.name },
+    metadata: {
+      ...(isObject(merge.metadata) && merge.metadata),
+      name: metadata.name,
+      namespace: metadata.namespace,
+    },
   });
+}
+
+/** Kustomize silently drops what it cannot merge, and with a list item that lacks its key, the whole list. */
+async function merged(targets: readonly KubeObject[], patch: JsonObject, merge: Merge): Promise<Patched> {
+  const results = await merge(targets, patch);
+  const { apiVersion, kind, metadata, ...fields } = patch;
+  const { name, namespace, ...own } = isObject(metadata) ? metadata : ({} as JsonObject);
+  for (const [index, target] of patch.$patch === 'delete' ? [] : targets.entries()) {
+    const result = results[index];
+    const lost = result ? lostField({ ...fields, metadata: own }, result) : 'the object itself';
+    if (lost === undefined) continue;
+    throw new FermataError('values', `a merge into ${nameOf(target)} would lose ${lost.replace(/^\./, '')}`, {
+      hint: 'Give each item of a list its key, such as name, or port and protocol. Or write a JSON Patch.',
+    });
+  }
+  return results;
+}
+
+/** The path of a value that the patch sets and the result lacks. */
+function lostField(patch: Json | undefined, result: Json | undefined): string | undefined {
+  if (patch === null || patch === undefined || valueAt(patch, '$patch') === 'delete') return undefined;
+  if (typeof patch !== 'object')
+    return typeof result !== 'object' && String(patch) === String(result) ? undefined : '';
+  if (Array.isArray(patch)) {
+    const items = [undefined, ...(Array.isArray(result) ? result : [])];
+    const index = patch.findIndex((item) => items.every((other) => lostField(item, other) !== undefined));
+    return index < 0 ? undefined : `[${index}]`;
+  }
+  for (const [key, value] of Object.entries(patch).filter(([field]) => !field.startsWith('$'))) {
+    const lost = lostField(value, valueAt(result, key));
+    if (lost !== undefined) return `.${key}${lost}`;
+  }
+  return undefined;
 }
 
 function refuseUnmatched({ target }: Patch, isForLabels: boolean, objects: readonly KubeObject[]): never {

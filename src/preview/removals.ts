@@ -51,7 +51,7 @@ async function droppedThings(before: Readable, after: Readable): Promise<ListedT
       return (await before.side.objectsOf(config).catch(orNone)).map((object) => ({
         ...thing,
         id: keyOf(object),
-        origin: before.listing.originOf(keyOf(object)) ?? {},
+        origin: before.listing.originOf(keyOf(object), config.id) ?? {},
       }));
     }),
   );

@@ -8,7 +8,7 @@ import type {
   DesiredRelease,
   EncryptedFile,
 } from '../fleet/desired-set.ts';
-import type { Patch } from '../fleet/documents.ts';
+import type { Patch } from '../fleet/entries.ts';
 import {
   asResolved,
   NO_OVERLAP,

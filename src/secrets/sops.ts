@@ -9,7 +9,7 @@ import type { EncryptedFile } from '../fleet/desired-set.ts';
 import type { SealedFile } from '../fleet/recipe.ts';
 import { tokenOf } from '../fleet/sealed-values.ts';
 import { isCiphertext, withoutSopsMarks } from '../fleet/sops-marks.ts';
-import { childOf, textOf, type YamlNode } from '../fleet/yaml/nodes.ts';
+import { childOf, type YamlNode } from '../fleet/yaml/nodes.ts';
 import { parseYaml } from '../fleet/yaml/parse-yaml.ts';
 import { STDIN, THROUGH_A_PIPE } from '../supervised.ts';
 
@@ -55,10 +55,7 @@ export class Sops {
     signal: AbortSignal,
   ): Promise<{ documents: YamlNode[]; secrets: [string, YamlNode][] }> {
     const type = file.text.trimStart().startsWith('{') ? 'json' : 'yaml';
-    const documents = parseYaml(
-      (await this.#run(file, type, type, signal)).toString(),
-      `${file.path} (decrypted)`,
-    );
+    const documents = parseYaml((await this.#run(file, type, signal)).toString(), `${file.path} (decrypted)`);
     const sealed = parseYaml(file.text, file.path).map(withoutSopsMarks);
     return {
       documents,
@@ -70,28 +67,23 @@ export class Sops {
   async decryptData(file: SealedFile, signal: AbortSignal): Promise<Map<string, Buffer>> {
     if (file.use === 'whole') {
       const type = FORMATS[extname(file.path)] ?? 'binary';
-      return new Map([[tokenOf(file), await this.#run(file, type, type, signal)]]);
+      return new Map([[tokenOf(file), await this.#run(file, type, signal)]]);
     }
-    const [clear] = parseYaml(
-      (await this.#run(file, 'dotenv', 'json', signal)).toString(),
-      `${file.path} (decrypted)`,
-    );
-    const lines = [...file.text.matchAll(/^(?!sops_)([^#=\n]+)=(ENC\[.*\])/gm)];
-    return new Map(
-      lines.map(([, name = '', ciphertext = '']) => [ciphertext, Buffer.from(textOf(clear, name) ?? '')]),
-    );
+    const clear = new Map(variablesIn((await this.#run(file, 'dotenv', signal)).toString()));
+    const sealed = variablesIn(file.text).filter(([name, value]) => clear.has(name) && isCiphertext(value));
+    return new Map(sealed.map(([name, ciphertext]) => [ciphertext, Buffer.from(clear.get(name) ?? '')]));
   }
 
-  async #run(file: EncryptedFile, from: string, to: string, signal: AbortSignal): Promise<Buffer> {
+  async #run(file: EncryptedFile, type: string, signal: AbortSignal): Promise<Buffer> {
     const args = [
       this.#program,
       '--config',
       '/dev/null',
       '--decrypt',
       '--input-type',
-      from,
+      type,
       '--output-type',
-      to,
+      type,
       STDIN,
     ];
     const result = await this.#running(() =>
@@ -135,6 +127,11 @@ export class Sops {
         return failure(`sops ended with code ${exit ?? 'none'}`, `Run sops --decrypt on it to see why.`);
     }
   }
+}
+
+/** As Kustomize reads them: with no quotes or escapes. */
+function variablesIn(text: string): [string, string][] {
+  return [...text.matchAll(/^([^#=\n]+)=(.*)/gm)].map(([, name = '', value = '']) => [name, value]);
 }
 
 /** What SOPS left readable, such as names, is no secret, and hiding it would make messages useless. */

@@ -4,6 +4,7 @@ import type { ChartStore } from '../charts/chart-store.ts';
 import { remember, sortedBy } from '../collections.ts';
 import { explainQuoting, FermataError } from '../errors.ts';
 import { lastNameOf } from '../fleet/addresses.ts';
+import type { GitChart } from '../fleet/desired-set.ts';
 import type { FileTree } from '../fleet/file-tree.ts';
 import { loadFleet, readPins } from '../fleet/load-fleet.ts';
 import {
@@ -12,6 +13,7 @@ import {
   LOCK_FILE,
   pinnedTo,
   valueOfPin,
+  UNKNOWN,
   type Floating,
   type Pin,
   type Pins,
@@ -23,7 +25,7 @@ import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
 import { suggest } from '../fleet/suggest.ts';
 import { digestOf } from '../json.ts';
 import { Redactor } from '../redactor.ts';
-import type { ConfigBuilder } from './config-builder.ts';
+import { fetchInput } from './fetch-input.ts';
 import type { SourceRequest, SourceStore } from './source-store.ts';
 
 export interface PinChange {
@@ -37,16 +39,13 @@ export interface PinChange {
 interface Tools {
   readonly charts: ChartStore;
   readonly sources: SourceStore;
-  readonly configs: ConfigBuilder;
 }
 
-/** While the fleet is only asked what it needs. */
-const UNKNOWN = '0';
 const AT_ONCE = 8;
 
 /**
  * The pins that a fleet needs. It keeps those that the lock file has, unless `update` is true or names them. A source
- * that cannot be read keeps its pin, and the others go on.
+ * that cannot be read keeps its pin, the others go on, and none is dropped.
  */
 export async function findPins(
   tree: FileTree,
@@ -78,16 +77,18 @@ export async function findPins(
   return { ...(await search.result()), had: (await repo.namesAtTop()).includes(LOCK_FILE) };
 }
 
+type InGit = GitChart | Extract<Remote, { git: string }>;
+
 interface Wanted {
   readonly floating: Floating;
   /** The releases that ask for it. */
   readonly users: readonly string[];
 }
 
-/** What the clusters ask a pin for, and the git sources of their config, which may ask for more. */
+/** What the clusters ask a pin for, and their git sources, which may ask for more. */
 async function survey(
   tree: FileTree,
-): Promise<{ wanted: Map<string, Wanted>; bases: Remote[]; registries: SourceRequest['registries'] }> {
+): Promise<{ wanted: Map<string, Wanted>; bases: InGit[]; registries: SourceRequest['registries'] }> {
   const wanted = new Map<string, { floating: Floating; users: string[] }>();
   const asking: Pins = {
     via: () => [],
@@ -99,12 +100,14 @@ async function survey(
   };
   const reading = await loadFleet(tree, asking);
   if (!reading.valid) throw new Refused(reportProblems(reading.problems, []));
-  const [bases, refusals] = [new Map<string, Remote>(), [] as Refusal[]];
+  const [bases, refusals] = [new Map<string, InGit>(), [] as Refusal[]];
   for (const cluster of reading.fleet.clusters) {
     const resolution = await resolveCluster(reading.fleet, cluster);
     if (!resolution.valid) refusals.push({ cluster: cluster.name, problems: resolution.problems });
-    for (const { built } of resolution.valid ? resolution.desired.set.configs : [])
-      for (const remote of built?.remotes ?? []) bases.set(digestOf(remote), remote);
+    const { releases = [], configs = [] } = resolution.valid ? resolution.desired.set : {};
+    for (const { chart } of releases) if (chart.type === 'git') bases.set(digestOf(chart), chart);
+    for (const remote of configs.flatMap(({ built }) => built?.remotes ?? []))
+      if ('git' in remote) bases.set(digestOf(remote), remote);
   }
   if (refusals.length > 0) throw new Refused(reportProblems([], refusals));
   return { wanted, bases: [...bases.values()], registries: reading.fleet.spec.registries };
@@ -134,9 +137,7 @@ class Search implements Pins {
   readonly #mayMove: (floating: Floating) => boolean;
   readonly #asking = pLimit(AT_ONCE);
   readonly #found = new Map<string, Promise<Pin | undefined>>();
-  readonly #failures = new Map<string, PinChange>();
-  /** The repositories that could not be read, so that what they name is not known. */
-  readonly #unread = new Set<string>();
+  readonly #failed = new Map<string, { floating: Floating; reason: string }>();
 
   constructor(
     old: readonly Pin[],
@@ -168,27 +169,38 @@ class Search implements Pins {
     return pin ? valueOfPin(pin) : UNKNOWN;
   }
 
-  /** Fetches a git source, whose kustomization may name others. */
-  async lookInside(base: Remote): Promise<void> {
-    if (!('git' in base)) return;
-    const { git, ref } = base;
-    const remote = {
-      ...base,
-      commit: base.commit === UNKNOWN ? await this.valueOf({ git, ref }) : base.commit,
-    };
-    if (remote.commit === UNKNOWN) return void this.#unread.add(git);
-    await this.#tools.configs
-      .fetch({ type: 'remote', remote }, this, this.#request)
-      .catch((error: unknown) => {
-        this.#unread.add(git);
-        this.#fail({ git, ref }, error);
-      });
+  /** Fetches a git source, to see that it has what is wanted, and what its kustomization names in turn. */
+  async lookInside(source: InGit): Promise<void> {
+    const { git, ref, commit: asked } = 'pin' in source ? source.pin : source;
+    const commit = asked === UNKNOWN ? await this.valueOf({ git, ref }) : asked;
+    if (commit === UNKNOWN) return;
+    const [{ sources }, request] = [this.#tools, this.#request];
+    const looking =
+      'pin' in source
+        ? sources.chart({ ...source, pin: { git, ref, commit } }, request)
+        : fetchInput({ type: 'remote', remote: { ...source, commit } }, { sources, pins: this, request });
+    await looking.catch((error: unknown) => this.#fail({ git, ref }, error));
   }
 
   async result(): Promise<{ pins: Pin[]; changes: PinChange[] }> {
-    const found = (await Promise.all(this.#found.values())).filter((pin) => pin !== undefined);
-    const kept = [...this.#old.values()].filter((pin) => 'via' in pin && this.#unread.has(pin.via ?? ''));
+    const failed = [...this.#failed.values()];
+    const hasFailed = (pin: Pin): boolean =>
+      failed.some(
+        ({ floating }) =>
+          keyOfPin(floating) === keyOfPin(pin) ||
+          ('git' in floating && 'via' in pin && pin.via === floating.git),
+      );
+    const found = (await Promise.all(this.#found.values()))
+      .filter((pin) => pin !== undefined)
+      .filter((pin) => !hasFailed(pin));
+    // What failed may be a misspelling of something that has a pin.
+    const kept = failed.length > 0 ? this.#old.values() : [];
     const pins = new Map([...kept, ...found].map((pin) => [keyOfPin(pin), pin]));
+    const failures = failed.map(({ floating, reason }): PinChange => ({
+      change: 'failed',
+      source: describeFloating(floating),
+      reason,
+    }));
 
     const changes = [...new Map([...this.#old, ...pins])].flatMap(([key, pin]): PinChange[] => {
       const [from, to] = [this.#old.get(key), pins.get(key)].map((one) => one && valueOfPin(one));
@@ -197,7 +209,7 @@ class Search implements Pins {
     });
     return {
       pins: sortedBy(pins.values(), keyOfPin),
-      changes: sortedBy([...changes, ...this.#failures.values()], ({ source }) => source),
+      changes: sortedBy([...changes, ...failures], ({ source }) => source),
     };
   }
 
@@ -210,10 +222,7 @@ class Search implements Pins {
   #fail(floating: Floating, error: unknown): void {
     this.#request.signal.throwIfAborted();
     if (!(error instanceof FermataError)) throw error;
-    const [source, reason] = [
-      describeFloating(floating),
-      this.#request.redactor.redactQuoted(explainQuoting(error)),
-    ];
-    remember(this.#failures, source, (): PinChange => ({ change: 'failed', source, reason }));
+    const reason = this.#request.redactor.redactQuoted(explainQuoting(error));
+    remember(this.#failed, keyOfPin(floating), () => ({ floating, reason }));
   }
 }

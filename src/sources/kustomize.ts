@@ -6,12 +6,13 @@ import pLimit from 'p-limit';
 
 import { ChartCache } from '../charts/chart-cache.ts';
 import { writeFiles } from '../charts/chart-files.ts';
-import { groupBy, sortedBy } from '../collections.ts';
+import { groupBy } from '../collections.ts';
 import { variable, type Environment } from '../environment.ts';
 import { FermataError } from '../errors.ts';
+import { digestOfFiles } from '../fleet/kustomize/files.ts';
 import { keyOf, nameOf, type KubeObject } from '../fleet/objects.ts';
 import { refuse, type Place } from '../fleet/problem.ts';
-import { digestOf, sha256, toJson, type JsonObject } from '../json.ts';
+import { toJson, type JsonObject } from '../json.ts';
 import { objectsOf } from '../plan/manifest.ts';
 import { asKustomizePatch, type Merge } from '../plan/patches.ts';
 import { quoted } from '../redactor.ts';
@@ -46,8 +47,7 @@ export class Kustomize {
 
   /** What it prints for a folder of the files. The same files are built only once. */
   async build(files: Files, folder: string, place: Place, signal: AbortSignal): Promise<string> {
-    const hashes = sortedBy(files, ([path]) => path).map(([path, bytes]) => [path, sha256(bytes)]);
-    const entry = await this.#cache.obtain(`kustomize ${digestOf([folder, hashes])}`, async () => {
+    const entry = await this.#cache.obtain(`kustomize ${folder} ${digestOfFiles(files)}`, async () => {
       const ran = await this.#run(files, (scratch) => ['build', join(scratch, folder)], '', signal);
       if ('failure' in ran)
         refuse(place, `does not build: ${ran.failure}`, 'Run kustomize build on it to see more.');
@@ -61,10 +61,7 @@ export class Kustomize {
     return async (objects, patch) => {
       // Kustomize takes no two objects of one name, and a chart may have a hook and an object that share theirs.
       const namesakes = groupBy(objects, keyOf);
-      const batches = groupBy(
-        objects,
-        (one) => `${one.apiVersion} ${one.kind} ${namesakes.get(keyOf(one))?.indexOf(one) ?? 0}`,
-      );
+      const batches = groupBy(objects, (one) => namesakes.get(keyOf(one))?.indexOf(one));
       const merged = new Map<KubeObject, KubeObject | undefined>();
       for (const batch of batches.values()) {
         const results = new Map((await this.#merge(batch, patch, signal)).map((one) => [keyOf(one), one]));
@@ -80,13 +77,14 @@ export class Kustomize {
     signal: AbortSignal,
   ): Promise<KubeObject[]> {
     const [first] = objects;
-    const patches = [{ target: { kind: first.kind }, patch: asKustomizePatch(patch, first) }];
+    // One for each object, since under a target Kustomize turns a label's null into the text "null".
+    const patches = objects.map((object) => ({ patch: asKustomizePatch(patch, object) }));
     const files = new Map([['kustomization.yaml', Buffer.from(toJson({ resources: [STDIN], patches }))]]);
     const args = (scratch: string): string[] => ['build', '--load-restrictor=LoadRestrictionsNone', scratch];
     const ran = await this.#run(files, args, objects.map(toJson).join('\n---\n'), signal);
     if ('printed' in ran) return objectsOf(ran.printed);
     throw new FermataError('values', `cannot merge into ${nameOf(first)}: ${quoted(ran.failure)}`, {
-      hint: 'Compare the patch with the object. Each item of a list such as containers needs its name.',
+      hint: 'Compare the patch with the object.',
     });
   }
 

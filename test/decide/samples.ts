@@ -1,6 +1,6 @@
 import type { History } from '../../src/decide/history.ts';
 import type { DesiredConfig, DesiredRelease, DesiredSet } from '../../src/fleet/desired-set.ts';
-import { configEntry, releaseSpec } from '../../src/fleet/documents.ts';
+import { configEntry, releaseSpec } from '../../src/fleet/entries.ts';
 import { hooksAmong, type HelmRecord } from '../../src/decide/helm-record.ts';
 import type { Subject } from '../../src/decide/observations.ts';
 import { usualAliases } from '../../src/fleet/object-ref.ts';

@@ -3,6 +3,7 @@ import { noteInventory } from '../../src/decide/intents.ts';
 import { emptyLedger, forget, type Ledger } from '../../src/decide/ledger.ts';
 import { decidePrune } from '../../src/decide/prune.ts';
 import { takeIn } from '../../src/decide/take-in.ts';
+import { asResolved } from '../../src/fleet/known-objects.ts';
 import { loadFleet } from '../../src/fleet/load-fleet.ts';
 import { usualAliases } from '../../src/fleet/object-ref.ts';
 import { idOfKey, keyOf } from '../../src/fleet/objects.ts';
@@ -73,6 +74,7 @@ export class Simulation {
       const lister = await listerFor(before, lineage);
       const ledger = takeIn(before, { set, commit, lister, now: 'now' });
       const inputs: any = {
+        known: asResolved(set),
         keysOf: async (config: any) => (await content.config(config)).objects.map(keyOf),
       };
       const histories = new Map(Object.keys(before.releases).map((id) => [id, historyOf('deployed')]));

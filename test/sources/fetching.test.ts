@@ -95,6 +95,37 @@ test.each([
   await expect(fleet.objects()).rejects.toThrow(message);
 });
 
+test.each([
+  [
+    'an address with only comments',
+    (web: string) => `${web}/comments.yaml`,
+    'comments.yaml has no manifests',
+  ],
+  ['a base with no resources', (_: string, git: string) => `${git}//none`, '//none has no manifests'],
+  ['a base whose files are blank', (_: string, git: string) => `${git}//blank`, '//blank has no manifests'],
+  ['an encrypted address', (web: string) => `${web}/sealed.yaml`, 'is encrypted'],
+])('%s is an error, even beside other resources', async (_, reference, message) => {
+  const web = await serve({
+    '/comments.yaml': '---\n# Moved.\n',
+    '/sealed.yaml': 'sops:\n  mac: ENC[AES256_GCM,data:eA==]\n',
+  });
+  const git = await sourceRepository({
+    'none/kustomization.yaml': 'resources: []',
+    'blank/kustomization.yaml': 'resources: [a.yaml]',
+    'blank/a.yaml': '\n',
+  });
+  const fleet = await createFleet({
+    registries: [git.entry, { url: web.url, plainHttp: true }],
+    config: ['prod'],
+    files: {
+      'prod/kustomization.yaml': `resources: [a.yaml, "${reference(web.url, git.url)}"]`,
+      'prod/a.yaml': TEXT,
+    },
+  });
+  expect((await fleet.run('lock')).output + (await fleet.run('render')).output).toContain(message);
+  await expect(fleet.objects()).rejects.toThrow();
+});
+
 test('plain HTTP needs an entry, and a login goes to the address of its entry alone', async () => {
   const git = await sourceRepository({ 'a.yaml': TEXT }, { auth: ACCOUNT });
   const elsewhere = await serve({ '/a.yaml': TEXT });

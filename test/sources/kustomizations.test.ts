@@ -69,6 +69,34 @@ test('variables are substituted after the build and before the patches, with the
   ]);
 });
 
+test("a generator's literal stays text, and a reference that is folded over two lines is seen", async () => {
+  const files = (value: number) => ({
+    'clusters/one.yaml': cluster('one', '', `vars: {replicas: 1.10, folded: v${value}}`),
+    'prod/kustomization.yaml':
+      'resources: [a.yaml]\nconfigMapGenerator: [{name: g, namespace: apps, literals: ["n=${cluster.vars.replicas}"]}]',
+    'prod/a.yaml':
+      'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, namespace: apps}\ndata:\n  a: "${cluster.vars.fol\\\n    ded}"\n',
+    'profiles/p.yaml': profile('p', 'config: [prod]'),
+  });
+  expect((await (await createFleet({ files: files(1) })).objects()).map(({ data }) => data)).toEqual([
+    { a: 'v1' },
+    { n: '1.10' },
+  ]);
+  expect((await desiredOf(files(1))).set.digest).not.toBe((await desiredOf(files(2))).set.digest);
+});
+
+test('a replacement that splits an encrypted value is refused', async () => {
+  const files = {
+    'prod/kustomization.yaml': 'resources: [s.yaml]\nreplacements: [{path: r.yaml}]',
+    'prod/r.yaml': 'source: {kind: Secret, fieldPath: stringData.a, options: {delimiter: "-"}}',
+    'prod/s.yaml':
+      'apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {a: "ENC[AES256_GCM,data:eA==,type:str]"}\nsops: {mac: x}',
+  };
+  expect((await (await createFleet({ config: ['prod'], files })).run('validate')).stderr).toContain(
+    'prod/r.yaml: has a replacement that splits',
+  );
+});
+
 test('files as Windows saves them, and a base behind a symlink, build alike', async () => {
   const windows = (text: string) => Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`, 'utf16le');
   const fleet = await createFleet({
@@ -214,6 +242,16 @@ describe('a kustomization', () => {
       'a transformer that a build would rewrite',
       'transformers: [made]',
       'changes the generators or transformers',
+    ],
+    [
+      'one kind under the name of another',
+      `transformers: [${plugin('LabelTransformer', '!!binary a2luZA==: PatchTransformer\npath: /a.yaml')}]`,
+      'leaves the root',
+    ],
+    [
+      'a merge that only Kustomize would make',
+      `transformers: [${plugin('PatchTransformer', '"<<": {path: /a.yaml}')}]`,
+      'has a key that is the text <<',
     ],
     ['a repository on disk', 'resources: ["file:///etc/repo.git"]', 'is not an address that Fermata fetches'],
     [

@@ -218,7 +218,7 @@ describe('a merge patch', () => {
       pod({ containers: [{ $patch: 'replace' }, { name: 'only', image: 'only:1' }] }),
     ],
     ['replaces a map as a whole', { spec: { selector: { $patch: 'replace', matchLabels: { a: 'b' } } } }],
-    ['removes a field with null', { spec: { replicas: null }, metadata: { labels: { tier: null } } }],
+    ['removes a field with null', { spec: { replicas: null } }],
     ['changes no name', { metadata: { name: 'other', annotations: { text: 'two\n lines\n' } } }],
     ['deletes the object', { $patch: 'delete' }],
     ['reaches only what its selector picks', { spec: { replicas: 7 } }, 'Deployment', 'db'],
@@ -249,6 +249,23 @@ describe('a merge patch', () => {
     const merged = await toolbox().kustomize.merging(signal)(twins, { spec: { replicas: 2 } });
 
     expect(merged).toEqual(twins.map((one) => ({ ...one, spec: { ...(one.spec as object), replicas: 2 } })));
+  });
+
+  test('removes a label with null, as Kustomize does with a patch that names its object', async () => {
+    const [patched] = await patchedBy({
+      target: 'Deployment/web',
+      merge: { metadata: { labels: { tier: null, other: 'a' } } },
+    });
+    expect(patched?.metadata.labels).toEqual({ other: 'a' });
+  });
+
+  test.each<[string, object]>([
+    ['spec.template.spec.containers[0]', pod({ containers: [{ image: 'no-name' }] })],
+    ['spec.template.spec.containers[0]', web({ env: [{ nmae: 'C', value: 'x' }] })],
+    ['spec.template.spec.containers[0]', web({ ports: [{ containerPort: 53, name: 'no-protocol' }] })],
+    ['the object itself', { metadata: { annotations: { 'config.kubernetes.io/local-config': 'true' } } }],
+  ])('that would silently lose %s is an error: %#', async (lost, merge) => {
+    await expect(patchedBy({ target: 'Deployment/web', merge })).rejects.toThrow(`would lose ${lost}`);
   });
 
   test('that matches nothing is an error, unless it is optional', async () => {

@@ -105,6 +105,22 @@ test('a source that cannot be read keeps its pin, and the others move', async ()
   ]);
 });
 
+test('a pin is neither moved to a commit that lacks its path, nor dropped for a misspelt ref', async () => {
+  const fleet = await floatingFleet();
+  await fleet.run('lock');
+  const before = await fleet.lockFile();
+  await fleet.git.push({ base: null, 'renamed/a.yaml': map('shared') });
+
+  expect([(await fleet.run('lock', '--update', 'shared')).code, await fleet.lockFile()]).toEqual([1, before]);
+  await fleet.write({ ...fleet.spec, config: [{ git: fleet.git.url, ref: 'mian' }] });
+  expect([(await fleet.run('lock')).code, await fleet.lockFile()]).toEqual([1, before]);
+
+  await fleet.repo.write({ 'fermata.lock': `<<<<<<< HEAD\n${before}` });
+  expect((await fleet.run('validate', '--output', 'json')).json().problems).toMatchObject([
+    { message: 'has a merge conflict' },
+  ]);
+});
+
 test('a plan shows what moved pins change', async () => {
   const fleet = await floatingFleet();
   await fleet.run('lock');

@@ -18,6 +18,10 @@ const withChart = (chart: string, more = '') => ({
 
 test.each<[string, Files]>([
   ['is reached over SSH, and Flux would have no key', withChart(`git: "git@example.com:a", ref: ${COMMIT}`)],
+  [
+    'Flux would write as text',
+    withChart('path: charts/app', 'patches: [{target: Pod, merge: {metadata: {labels: {a: null}}}}]'),
+  ],
   ['cannot be pinned in Flux', withChart(`repo: "https://example.com", name: a, version: 1.0.0, ${DIGEST}`)],
   [
     'whose signature Flux would not check',

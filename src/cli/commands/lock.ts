@@ -41,7 +41,7 @@ export function lock(options: LockOptions, host: Host): Promise<ExitCode> {
     const state = `${LOCK_FILE} ${changed ? 'now has' : 'stays as it is, with'} ${count(pins.length, 'pin')}.`;
     const verdict =
       failures > 0
-        ? `${count(failures, 'source')} could not be read. ${state}`
+        ? `${count(failures, 'source')} could not be pinned. ${state}`
         : changed
           ? `${state} Commit it.`
           : had

@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject } from '../../json.ts';
+import { isObject, textAt, type Json, type JsonObject } from '../../json.ts';
 
 // Every field through which Kustomize 5 reads a file, a folder or an address.
 
@@ -15,7 +15,9 @@ export type Use =
   | 'generator-variables'
   /** The settings of Kustomize's own generators and transformers: a file, a folder, or the text itself. */
   | 'plugin'
-  | 'helm';
+  | 'helm'
+  /** A key `<<` that merged nothing here, and might in Kustomize. */
+  | 'merge-key';
 
 type Fields = Readonly<Record<string, Use>>;
 
@@ -101,6 +103,7 @@ export async function withReferences(
       return items;
     }
     if (isObject(value)) {
+      if ('<<' in value) await rewrite({ text: '<<', use: 'merge-key', field: '<<', path });
       const entries: [string, Json][] = [];
       for (const [key, child = null] of Object.entries(value))
         entries.push([key, await visit(child, [...path, key])]);
@@ -110,4 +113,14 @@ export async function withReferences(
     return known && value !== null && value !== '' ? rewrite({ ...known, text: String(value), path }) : value;
   };
   return visit(document, []);
+}
+
+/** Whether a replacement among these settings may take a part of a Secret's value. */
+export function splitsASecret(settings: Json | undefined): boolean {
+  if (Array.isArray(settings)) return settings.some(splitsASecret);
+  if (!isObject(settings)) return false;
+  const splits =
+    textAt(settings, 'source', 'options', 'delimiter') &&
+    (textAt(settings, 'source', 'kind') ?? 'Secret') === 'Secret';
+  return splits === true || Object.values(settings).some(splitsASecret);
 }

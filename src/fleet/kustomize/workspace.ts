@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 
-import { digestOf, isObject, sha256, toJson, type JsonObject } from '../../json.ts';
+import { digestOf, isObject, sha256, textAt, toJson, type Json, type JsonObject } from '../../json.ts';
 import { inMiB, LIMITS } from '../limits.ts';
 import { commitOf, type Pins } from '../lock-file.ts';
 import { withoutLists } from '../manifests.ts';
@@ -11,7 +11,14 @@ import { standInFor } from '../sealed-values.ts';
 import { decodeText } from '../yaml/decode-text.ts';
 import { itemsOf, lineOf, textOf, valueOf, type MapNode, type YamlNode } from '../yaml/nodes.ts';
 import { parseYaml } from '../yaml/parse-yaml.ts';
-import { KUSTOMIZATION_FIELDS, PLUGIN_FIELDS, withReferences, type Reference } from './references.ts';
+import { addFile, hasContent } from './files.ts';
+import {
+  KUSTOMIZATION_FIELDS,
+  PLUGIN_FIELDS,
+  splitsASecret,
+  withReferences,
+  type Reference,
+} from './references.ts';
 import { parseRemoteReference, type RemoteReference } from './remote-reference.ts';
 
 // Kustomize would fetch any address and read any folder. So it gets a copy of only what a build needs, in which each
@@ -33,6 +40,8 @@ export interface Origin {
 export interface Gathered extends Workspace {
   /** The files of manifests, as they are in the repository. */
   readonly manifests: readonly TextFile[];
+  /** Whether it has an object, a generator, a component or a remote. */
+  readonly givesSomething: boolean;
 }
 
 export function rootOf({ git, commit }: { git: string; commit: string }): string {
@@ -62,6 +71,10 @@ export async function kustomizationIn(
 export async function gatherWorkspace(origin: Origin, folder: Found, place: Place): Promise<Gathered> {
   const gatherer = new Gatherer(origin);
   await gatherer.addFolder(folder, place, []);
+  if (gatherer.split && gatherer.sealed.length > 0) {
+    const message = "has a replacement that splits a Secret's value, and the build sees only ciphertext";
+    refuse(gatherer.split, message, 'Give that part a key of its own, and copy it whole.');
+  }
   return gatherer;
 }
 
@@ -75,9 +88,11 @@ interface Site {
 
 class Gatherer implements Gathered {
   readonly files = new Map<string, Uint8Array>();
-  readonly remotes: { remote: Remote; at: string }[] = [];
+  readonly remotes: Workspace['remotes'][number][] = [];
   readonly sealed: SealedFile[] = [];
   readonly manifests: TextFile[] = [];
+  givesSomething = false;
+  split: Place | undefined;
   readonly #origin: Origin;
   readonly #folders = new Set<string>();
   #bytes = 0;
@@ -92,6 +107,9 @@ class Gatherer implements Gathered {
     this.#folders.add(folder.path);
     const { file, node } = await this.#kustomizationOf(folder, place);
     const trail = [...before, folder.real];
+    this.#noteSplit(valueOf(node), { file: file.path });
+    this.givesSomething ||=
+      textOf(node, 'kind') === 'Component' || node.entries.some(({ key }) => /generator/i.test(key));
     const rewritten = await withReferences(valueOf(node), KUSTOMIZATION_FIELDS, (reference) =>
       this.#follow(reference, {
         folder,
@@ -114,6 +132,8 @@ class Gatherer implements Gathered {
   /** Brings what a reference names into the workspace, and gives the reference that finds it there. */
   async #follow(reference: Reference, site: Site): Promise<string> {
     const { text, use } = reference;
+    if (use === 'merge-key')
+      refuse(site.place, 'has a key that is the text <<', 'Remove its quotes, or write the fields out.');
     if (use === 'helm')
       refuse(site.place, 'has Kustomize run Helm', 'List the chart under releases instead.');
     if (use === 'plugin') return this.#copy(site, 'settings.yaml', await this.#plugins(text, site, site));
@@ -121,7 +141,7 @@ class Gatherer implements Gathered {
     const [, key = '', path = text] = (use === 'generator-file' && /^([^=]*=)(.*)$/s.exec(text)) || [];
 
     const remote = parseRemoteReference(path, use === 'resource', site.place);
-    if (remote) return key + (await this.#addRemote(remote, site));
+    if (remote) return key + (await this.#addRemote(remote, use === 'resource', site));
     const found = await this.#find(path, site);
     if (found.type === 'file') return key + (await this.#addFile(found, reference, site));
     if (use !== 'resource') refuse(site.place, `${found.path} is a folder`, 'Name a file.');
@@ -147,6 +167,12 @@ class Gatherer implements Gathered {
     const standIn = field.startsWith('configMap') ? undefined : standInFor(sealed);
     if (standIn !== undefined) this.sealed.push(sealed);
     if (use === 'resource') this.manifests.push({ path: file.path, text });
+    this.givesSomething ||= use === 'resource' && hasContent(text);
+    if (field === 'replacements.path')
+      this.#noteSplit(
+        (await this.#parse(file)).map((node) => valueOf(node)),
+        { file: file.path },
+      );
 
     const content = isData && standIn === undefined ? bytes : Buffer.from(standIn ?? text);
     const [inFolder, name] = [posix.relative(site.folder.real, file.path), posix.basename(file.path)];
@@ -157,7 +183,7 @@ class Gatherer implements Gathered {
     return mayStay ? this.#put(site.folder, inFolder, content, site.place) : this.#copy(site, name, content);
   }
 
-  async #addRemote(reference: RemoteReference, site: Site): Promise<string> {
+  async #addRemote(reference: RemoteReference, isResource: boolean, site: Site): Promise<string> {
     const { pins, via } = this.#origin;
     let remote: Remote, at: string;
     if ('git' in reference) {
@@ -169,7 +195,8 @@ class Gatherer implements Gathered {
       const name = posix.basename(new URL(remote.url).pathname) || 'download';
       at = posix.join(this.#at(site.folder), COPIES, sha256(remote.url).slice(0, 16), name);
     }
-    this.remotes.push({ remote, at });
+    this.remotes.push({ remote, at, isResource });
+    this.givesSomething ||= isResource;
     return this.#from(site, at);
   }
 
@@ -177,17 +204,18 @@ class Gatherer implements Gathered {
   async #plugins(text: string, site: Site, user: Site): Promise<Uint8Array> {
     const documents: JsonObject[] = [];
     for (const { node, file } of await this.#pluginDocuments(text, site)) {
-      const kind = textOf(node, 'kind') ?? '';
-      const fields = textOf(node, 'apiVersion') === 'builtin' ? PLUGIN_FIELDS.get(kind) : undefined;
-      if (!fields || node.kind !== 'map') {
+      // What is checked is what is written out. Kustomize would take `items` for further plugins.
+      const { items, ...settings } = node.kind === 'map' ? valueOf(node) : ({} as JsonObject);
+      const kind = textAt(settings, 'kind') ?? '';
+      const fields = settings.apiVersion === 'builtin' ? PLUGIN_FIELDS.get(kind) : undefined;
+      if (!fields) {
         const fix = 'Commit what it generates. SOPS needs no plugin, and a chart belongs under releases.';
         refuse({ file, line: node.line }, `asks for the plugin ${kind}, and Fermata runs none`, fix);
       }
-      // Kustomize would take the items of a list for further plugins.
-      const { items, ...settings } = valueOf(node);
+      this.#noteSplit(settings, { file, line: node.line });
       const rewritten = await withReferences(settings, fields, (reference) =>
         this.#follow(
-          { ...reference, field: kind === 'ConfigMapGenerator' ? 'configMap' : kind },
+          kind === 'ConfigMapGenerator' ? { ...reference, field: 'configMapGenerator' } : reference,
           { ...user, place: { file, line: lineOf(node, reference.path) } },
         ),
       );
@@ -228,6 +256,10 @@ class Gatherer implements Gathered {
     return documents;
   }
 
+  #noteSplit(settings: Json, place: Place): void {
+    if (splitsASecret(settings)) this.split ??= place;
+  }
+
   async #parse(file: Found): Promise<YamlNode[]> {
     return parseYaml(decodeText(await this.#origin.repo.read(file), file.path), file.path);
   }
@@ -238,11 +270,8 @@ class Gatherer implements Gathered {
 
   #put(folder: Found, name: string, content: Uint8Array, place: Place): string {
     const path = posix.join(this.#at(folder), name);
-    const there = this.files.get(path);
-    if (there && Buffer.compare(there, content) !== 0)
-      refuse(place, `needs ${name}, a name that Fermata uses itself`, 'Rename the file.');
-    if (!there) this.#spend(content.length, place);
-    this.files.set(path, content);
+    if (!this.files.has(path)) this.#spend(content.length, place);
+    addFile(this.files, path, content);
     return `./${name}`;
   }
 

@@ -1,3 +1,4 @@
+import { isObject, valueAt } from '../../json.ts';
 import { parseSshAddress, registryFor } from '../addresses.ts';
 import { placeOf } from '../decode.ts';
 import type { Registry } from '../documents.ts';
@@ -28,6 +29,16 @@ export function refuseForFlux(
     const fix = `Give it a registries entry whose secret has an sshKey and knownHosts, ${OR_HELM}`;
     problems.add(placeOf(source, 'chart', 'git'), 'is reached over SSH, and Flux would have no key', fix);
   }
+  definition.content.patches.forEach(({ merge }, index) => {
+    const maps = ['labels', 'annotations'].map((field) => valueAt(merge, 'metadata', field));
+    if (!maps.some((map) => isObject(map) && Object.values(map).includes(null))) return;
+    const message = 'removes a label or annotation with null, which Flux would write as text';
+    problems.add(
+      placeOf(source, 'patches', index, 'merge'),
+      message,
+      `Remove it with a JSON Patch, ${OR_HELM}`,
+    );
+  });
   release.policy.drift.ignore.forEach(({ target }, index) => {
     if (!/^secrets?$/.test(parseObjectRef(target)?.type ?? '')) return;
     const message = "would put a Secret's live values in a HelmRelease";

@@ -133,12 +133,13 @@ export class Listing {
   }
 
   /** Also of an object of a built entry, if its text can be told. */
-  originOf(id: string): Origin | undefined {
-    const ofBuilt = (): ListedThing | undefined =>
-      this.#members.configs
-        .map((config) => config.definition.built && this.find(writtenId(config.id, writtenObject(id))))
-        .find(Boolean);
-    return (this.find(id) ?? ofBuilt())?.origin;
+  originOf(id: string, entry = ''): Origin | undefined {
+    return (this.find(id) ?? this.find(writtenId(entry, writtenObject(id))))?.origin;
+  }
+
+  keepsWhatItBuilds(entry: string): boolean {
+    const definition = this.#members.configs.find(({ id }) => id === entry)?.definition;
+    return definition?.built !== undefined && definition.entry.onRemove === 'keep';
   }
 
   /** What this lists, and a later commit does not. */

@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 
 import { lastNameOf } from '../addresses.ts';
 import type { GitChart, RemoteChart } from '../desired-set.ts';
-import type { ReleaseSpec } from '../documents.ts';
+import type { ReleaseSpec } from '../entries.ts';
 import { EXACT_VERSION } from '../fields.ts';
 import { commitOf, type Pins } from '../lock-file.ts';
 import type { Place } from '../problem.ts';

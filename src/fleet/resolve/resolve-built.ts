@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
 
-import { remember, sortedBy } from '../../collections.ts';
-import { digestOf, sha256 } from '../../json.ts';
-import type { ConfigEntry } from '../documents.ts';
+import { remember } from '../../collections.ts';
+import { digestOf } from '../../json.ts';
+import type { ConfigEntry } from '../entries.ts';
+import { digestOfFiles } from '../kustomize/files.ts';
 import type { Gathered } from '../kustomize/workspace.ts';
 import { commitOf, type Pins } from '../lock-file.ts';
 import type { Place } from '../problem.ts';
@@ -90,10 +91,9 @@ function summarise(own: Gathered | TextFile[], path: string): Summary {
   }
   const { files, remotes, sealed, manifests } = own;
   const folder = posix.join(OWN_ROOT, path);
-  const hashes = sortedBy(files, ([name]) => name).map(([name, bytes]) => [name, sha256(bytes)]);
   return {
     input: { type: 'kustomization', folder, workspace: { files, remotes, sealed } },
-    digest: digestOf([folder, hashes, remotes, sealed]),
+    digest: digestOf([folder, digestOfFiles(files), remotes, sealed]),
     encrypted: sealed.length > 0,
     manifests,
     templates: [...files.values()].flatMap((bytes) => templatesIn(Buffer.from(bytes).toString())),
@@ -102,7 +102,9 @@ function summarise(own: Gathered | TextFile[], path: string): Summary {
 
 /** From each opening to the next, so that one which is never closed, in a comment say, hides no other. */
 function templatesIn(text: string): YamlNode[] {
+  // In double quotes, a backslash joins two lines.
   const paths = text
+    .replace(/\\\r?\n\s*/g, '')
     .split(OPENING)
     .slice(1)
     .map((rest) => /^[^\s:}]*/.exec(rest)?.[0]);

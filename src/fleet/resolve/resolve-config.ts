@@ -2,7 +2,7 @@ import { groupBy, sortedBy } from '../../collections.ts';
 import { digestOf, sha256 } from '../../json.ts';
 import { decode, placeOf, type Source } from '../decode.ts';
 import { configId, type ConfigContent, type EncryptedManifests } from '../desired-set.ts';
-import { configEntry, configSpec, type ConfigEntry } from '../documents.ts';
+import { configEntry, configSpec, type ConfigEntry } from '../entries.ts';
 import { CRD, kindDefinedBy } from '../kinds.ts';
 import { readManifests, withoutLists } from '../manifests.ts';
 import { keyOf, kindOf, type KubeObject } from '../objects.ts';

@@ -2,7 +2,7 @@ import { sortedSet } from '../../collections.ts';
 import { digestOf } from '../../json.ts';
 import { decode, placeOf, type Source } from '../decode.ts';
 import { chartIdentity, type ChartRef, type DesiredRelease, type ReleaseContent } from '../desired-set.ts';
-import { DEFAULT_RETRIES, releaseSpec, type ReleaseSpec } from '../documents.ts';
+import { DEFAULT_RETRIES, releaseSpec, type ReleaseSpec } from '../entries.ts';
 import { Problems, type Problem } from '../problem.ts';
 import { substitute, type Scope } from '../substitution.ts';
 import { valuesOfDocuments } from '../values.ts';

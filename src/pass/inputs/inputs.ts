@@ -1,7 +1,7 @@
 import { remember } from '../../collections.ts';
 import { chartIdentity, definitionOf, mayBeEncrypted } from '../../fleet/desired-set.ts';
 import type { ConfigContent, Desired, DesiredConfig, DesiredRelease } from '../../fleet/desired-set.ts';
-import type { Patch } from '../../fleet/documents.ts';
+import type { Patch } from '../../fleet/entries.ts';
 import { asResolved, NO_OVERLAP, ownObjects, type KnownObjects } from '../../fleet/known-objects.ts';
 import { keyOf, type KubeObject } from '../../fleet/objects.ts';
 import { mergeValues, valuesOfDocuments } from '../../fleet/values.ts';

@@ -1,5 +1,5 @@
 import type { DesiredRelease } from '../../fleet/desired-set.ts';
-import type { ValuesFrom } from '../../fleet/documents.ts';
+import type { ValuesFrom } from '../../fleet/entries.ts';
 import { nameOf, type KubeObject } from '../../fleet/objects.ts';
 import { mergeValues, parseTargetPath, valuesOfDocuments, withValueAt } from '../../fleet/values.ts';
 import { decodeText } from '../../fleet/yaml/decode-text.ts';

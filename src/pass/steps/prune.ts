@@ -92,7 +92,9 @@ export async function pruneConfig(
   if (holds.size > 0) return { state: 'held', action, notes, reason: listed('not pruned', holds) };
   if (entry.removal) {
     forget(ledger.configs, id);
-    return { state: 'removed', action: action ?? 'forget', notes };
+    const isEmptied =
+      keys.length === 0 ? ['it had no object left: any that it had have passed to other entries'] : [];
+    return { state: 'removed', action: action ?? 'forget', notes: [...notes, ...isEmptied] };
   }
   entry.needs = pass.set.configs.find((config) => config.id === id)?.needs ?? entry.needs;
   return keys.length > 0 ? { state: 'ready', action, notes } : undefined;

@@ -85,7 +85,7 @@ describe.each(MODES)('in %s mode', (mode) => {
         'apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec:\n  ports:\n    # Why.\n    - port: 8123\n',
         ...onlyData,
       ),
-      'config/prod/a.env': await encrypt('# Why.\nC=canary-c=1\n', ...as('dotenv')),
+      'config/prod/a.env': await encrypt('# Why.\nC=canary-c=1\\n2\n', ...as('dotenv')),
       'config/prod/values.yaml': await encrypt('d: canary-d\n'),
       'config/prod/key.pem': await encrypt('canary-e\n\u0001\n', ...as('binary')),
     };
@@ -98,7 +98,11 @@ describe.each(MODES)('in %s mode', (mode) => {
       await dataOf('p-login'),
       await dataOf('p-made'),
       (await w.get('Service', 'p-web')).spec.ports[0].port,
-    ]).toEqual([['canary-a-one', 'canary-b'], ['canary-c=1', 'canary-e\n\u0001\n', 'd: canary-d\n'], 8123]);
+    ]).toEqual([
+      ['canary-a-one', 'canary-b'],
+      ['canary-c=1\\n2', 'canary-e\n\u0001\n', 'd: canary-d\n'],
+      8123,
+    ]);
     const onDisk = await readdir(w.directory, { recursive: true, withFileTypes: true });
     const texts = await Promise.all(
       onDisk
@@ -156,6 +160,23 @@ describe.each(MODES)('in %s mode', (mode) => {
     ]);
 
     expect([(await w.apply(state([], 'a'))).code, await names(w.ns)]).toEqual([1, ['a']]);
+  });
+
+  test('what was built while its entry had onRemove: keep stays, though no pass saw that', async () => {
+    const w = await sourcesWorld(mode);
+    const state = (onRemove: string, ...listed: string[]) => ({
+      config: [{ path: 'config/prod', namespace: w.ns, onRemove }],
+      manifests: { 'prod/a': listed.map((name) => k.configMap(name)) },
+      files: { 'config/prod/kustomization.yaml': kustomization({ resources: ['a.yaml'], namePrefix: 'p-' }) },
+    });
+    await w.converge(state('uninstall', 'a', 'kept'));
+    await w.commit(state('keep', 'a', 'kept'));
+    await w.commit(state('uninstall', 'a'));
+
+    await w.converge(state('uninstall', 'a', 'new'));
+    await w.converge(state('uninstall', 'a'));
+
+    expect(await names(w.ns)).toEqual(['p-a', 'p-kept']);
   });
 
   test('merge patches change a release and a config entry, and leave other documents as the chart wrote them', async () => {
@@ -284,4 +305,26 @@ test('an object that several entries list passes between them by priority, and i
   }
   await w.converge(state());
   expect(await names(w.ns)).toEqual([]);
+});
+
+test('an object that an entry has left to another is not pruned with that one while it cannot be built', async () => {
+  const w = await sourcesWorld();
+  const state = (profiles = {}) => ({
+    manifests: { 'low/m': [k.configMap('shared')], high: [k.configMap('shared', { from: 'high' })] },
+    files: { 'config/low/kustomization.yaml': 'resources: [m.yaml]' },
+    profiles: { low: { config: [{ path: 'config/low', namespace: w.ns }] }, ...profiles },
+  });
+  await w.converge(state({ high: { priority: 1, dependsOn: ['low'], config: [w.entry('high')] } }));
+  const uids = await w.uids('ConfigMap/shared');
+  w.emptyCache();
+  await w.commit(state());
+
+  const { code } = await w.start(['apply'], { FERMATA_KUSTOMIZE: '/no/kustomize' }).done;
+
+  expect([code, await w.uids('ConfigMap/shared')]).toEqual([1, uids]);
+  await w.converge();
+  expect([(await w.get('ConfigMap', 'shared')).data, await w.uids('ConfigMap/shared')]).toEqual([
+    { key: 'value' },
+    uids,
+  ]);
 });
