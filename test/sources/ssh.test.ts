@@ -13,7 +13,7 @@ import { ensureTools } from '../testbed/tools.ts';
 import { createFleet, map, sourceRepository } from './harness.ts';
 
 let ssh: SshServer;
-beforeAll(async () => void (ssh = await startSshServer()));
+beforeAll(async () => void (ssh = await startSshServer()), 300_000);
 afterAll(() => ssh.close());
 
 type Variables = (
