@@ -63,7 +63,7 @@ export async function pinnedRemote(
 
 interface Summary extends Omit<BuiltDefinition, 'recipe'> {
   readonly input: Input;
-  /** The lines that hold a reference. */
+  /** One for each variable or label that its own files use. */
   readonly templates: readonly YamlNode[];
 }
 
