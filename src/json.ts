@@ -76,6 +76,15 @@ export function fromJson(text: string): Json {
   ) as Json;
 }
 
+/** Nothing for a text that is not JSON. */
+export function jsonIn(text: string): Json | undefined {
+  try {
+    return fromJson(text);
+  } catch {
+    return undefined;
+  }
+}
+
 export function sha256(data: string | Uint8Array): string {
   return createHash('sha256').update(data).digest('hex');
 }

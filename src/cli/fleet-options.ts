@@ -51,6 +51,18 @@ export function snapshotOf(repository: Repository, ref: string | undefined): Pro
     : repository.at(ref ?? 'HEAD');
 }
 
+/** For a command that edits files. `doing` says which, as in `lock writes fermata.lock`. */
+export async function requireWorkingTree(
+  repository: Repository,
+  doing: string,
+): Promise<Snapshot & { readonly root: string }> {
+  if (repository instanceof Checkout) {
+    const snapshot = await repository.workingTree();
+    if (snapshot.commit === undefined) return { ...snapshot, root: repository.root };
+  }
+  throw new FermataError('usage', `${doing}, so it needs a working tree`, { hint: 'Run it in a clone.' });
+}
+
 export function selectClusters<T extends Pick<Cluster, 'name' | 'labels'>>(
   clusters: readonly T[],
   options: Pick<FleetOptions, 'cluster' | 'selector'>,

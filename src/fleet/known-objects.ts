@@ -19,8 +19,6 @@ export interface Overlap {
   readonly ties: readonly { readonly key: string; readonly other: DesiredConfig }[];
 }
 
-export const NO_OVERLAP: Overlap = { yields: [], ties: [] };
-
 export interface KnownObjects {
   readonly set: DesiredSet;
   readonly overlaps: ReadonlyMap<string, Overlap>;
@@ -112,9 +110,10 @@ function claimsOf({ configs }: DesiredSet, keys: KeysByEntry): Map<string, [Clai
 /** The objects that an entry applies itself. `listedBy` gives all that an entry lists. */
 export async function ownObjects(
   config: DesiredConfig,
-  { yields, ties }: Overlap,
+  { overlaps }: KnownObjects,
   listedBy: (config: DesiredConfig) => Promise<readonly KubeObject[]>,
 ): Promise<KubeObject[]> {
+  const { yields = [], ties = [] } = overlaps.get(config.id) ?? {};
   const finder = (objects: readonly KubeObject[]): ((key: string) => KubeObject | undefined) =>
     finderOf(objects.map((object) => [keyOf(object), object] as const));
   const objects = await listedBy(config);

@@ -3,16 +3,22 @@ import { withoutLists } from './manifests.ts';
 import type { KubeObject } from './objects.ts';
 import { refuse } from './problem.ts';
 import type { SealedFile, TextFile } from './recipe.ts';
-import { isCiphertext, isEncrypted, withoutSopsMarks } from './sops-marks.ts';
+import {
+  CIPHERTEXT_START,
+  hasEncryptedName,
+  isCiphertext,
+  isEncrypted,
+  withoutSopsMarks,
+} from './sops-marks.ts';
 import { emitYaml } from './yaml/emit-yaml.ts';
-import { textOf, valueOf } from './yaml/nodes.ts';
+import { valueOf } from './yaml/nodes.ts';
 import { parseYaml } from './yaml/parse-yaml.ts';
 
 // Kustomize and patches work on ciphertext, which passes through them as any string does. So no clear text reaches the
 // disk, a plan needs no key, and each file is still decrypted as it was written, with its MAC checked.
 
 const CIPHERTEXT = /ENC\[AES256_GCM,data:[^\]]*\]/g;
-const IN_BASE64 = btoa('ENC[AES256_GCM,');
+const IN_BASE64 = btoa(CIPHERTEXT_START);
 
 export function hasSopsMac(text: string): boolean {
   return /^\s*"?(sops_)?mac"?\s*[:=]\s*"?ENC\[/m.test(text);
@@ -20,21 +26,20 @@ export function hasSopsMac(text: string): boolean {
 
 /** What stands in a build for a generator's whole file. */
 export function tokenOf({ text }: TextFile): string {
-  return `ENC[AES256_GCM,data:${sha256(text)},type:str]`;
+  return `${CIPHERTEXT_START}data:${sha256(text)},type:str]`;
 }
 
 /** The text to build from in place of a file that SOPS encrypted. Nothing for any other. */
 export function standInFor(file: SealedFile): string | undefined {
   const { path, text, use } = file;
-  if (!text.includes('ENC[AES256_GCM,')) return undefined;
+  if (!text.includes(CIPHERTEXT_START)) return undefined;
   if (use === 'whole') return hasSopsMac(text) ? tokenOf(file) : undefined;
   if (use === 'variables') return hasSopsMac(text) ? text.replace(/^(sops_|#).*\n?/gm, '') : undefined;
 
   const documents = parseYaml(text, path);
   if (!isEncrypted(documents, path)) return undefined;
   for (const node of withoutLists(documents)) {
-    const names = [['apiVersion'], ['kind'], ['metadata', 'name'], ['metadata', 'namespace']];
-    if (!names.some((name) => isCiphertext(textOf(node, ...name) ?? ''))) continue;
+    if (!hasEncryptedName(node)) continue;
     const fix = 'Encrypt only its data, with encrypted_regex: ^(data|stringData)$.';
     refuse(
       { file: path, line: node.line },

@@ -1,8 +1,16 @@
 import { refuse } from './problem.ts';
-import { childOf, eachText, type YamlNode } from './yaml/nodes.ts';
+import { childOf, eachText, textOf, type YamlNode } from './yaml/nodes.ts';
 
 export function isCiphertext(text: string): boolean {
   return /^ENC\[AES256_GCM,data:[^\]]*\]$/.test(text);
+}
+
+/** How each value begins that SOPS encrypted. */
+export const CIPHERTEXT_START = 'ENC[AES256_GCM,';
+export const NAMING_FIELDS = [['apiVersion'], ['kind'], ['metadata', 'name'], ['metadata', 'namespace']];
+
+export function hasEncryptedName(object: YamlNode): boolean {
+  return NAMING_FIELDS.some((path) => isCiphertext(textOf(object, ...path) ?? ''));
 }
 
 /** Whether SOPS encrypted a file. Ciphertext without its metadata is refused, or it would be deployed as is. */

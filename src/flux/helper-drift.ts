@@ -2,7 +2,7 @@ import type { Drift } from '../decide/drift-report.ts';
 import { annotationOf, MANAGER } from '../decide/marks.ts';
 import { driftedField } from '../decide/repair.ts';
 import { isKubeObject, keyOf, type KubeObject } from '../fleet/objects.ts';
-import { fromJson, isObject, sameJson, textAt, valueAt, type Json, type JsonObject } from '../json.ts';
+import { jsonIn, isObject, sameJson, textAt, valueAt, type JsonObject } from '../json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { FluxObjects } from './flux-objects.ts';
 import { SOURCE } from './helm-release.ts';
@@ -71,12 +71,4 @@ function fieldsOfOthers(source: KubeObject): Drift['fields'] {
   return Object.keys(isObject(source.spec) ? source.spec : {})
     .map((field) => driftedField(source, ['spec', field], MANAGER))
     .filter(({ managers }) => managers.length > 0);
-}
-
-function jsonIn(text: string): Json | undefined {
-  try {
-    return fromJson(text);
-  } catch {
-    return undefined;
-  }
 }

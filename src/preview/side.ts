@@ -9,13 +9,7 @@ import type {
   EncryptedFile,
 } from '../fleet/desired-set.ts';
 import type { Patch } from '../fleet/entries.ts';
-import {
-  asResolved,
-  NO_OVERLAP,
-  ownObjects,
-  withKnownObjects,
-  type KnownObjects,
-} from '../fleet/known-objects.ts';
+import { asResolved, ownObjects, withKnownObjects, type KnownObjects } from '../fleet/known-objects.ts';
 import { readManifests } from '../fleet/manifests.ts';
 import { keyOf, type KubeObject } from '../fleet/objects.ts';
 import { unsealed } from '../fleet/sealed-values.ts';
@@ -92,8 +86,7 @@ export class Side {
 
   /** Those that the entry applies, with a placeholder for each encrypted value. */
   async objectsOf(config: DesiredConfig): Promise<KubeObject[]> {
-    const overlap = (await this.known()).overlaps.get(config.id) ?? NO_OVERLAP;
-    return ownObjects(config, overlap, (one) => this.#listedObjects(one));
+    return ownObjects(config, await this.known(), (one) => this.#listedObjects(one));
   }
 
   #listedObjects(config: DesiredConfig): Promise<KubeObject[]> {

@@ -3,7 +3,7 @@ import { createPublicKey, verify } from 'node:crypto';
 import { dsse } from '@sigstore/core';
 import * as z from 'zod';
 
-import { fromJson, objectsAt, textAt, type Json } from '../../json.ts';
+import { jsonIn, objectsAt, textAt, type Json } from '../../json.ts';
 import { chartError } from '../chart-error.ts';
 import { documentOf, MANIFEST_TYPES, type OciSession } from './oci-session.ts';
 
@@ -70,20 +70,20 @@ async function* signaturesOf(session: OciSession, digest: string): AsyncGenerato
     const layer = (await read(`manifests/${referrer.digest}`))?.layers.find(({ mediaType }) =>
       BUNDLE.test(mediaType),
     );
-    if (layer) yield* inBundle(jsonIn(await session.blob(layer.digest)));
+    if (layer) yield* inBundle(jsonIn(String(await session.blob(layer.digest))));
   }
   // cosign 2 pushes a tag.
   for (const layer of (await read(`manifests/${tag}.sig`))?.layers ?? []) {
     const bytes = await session.blob(layer.digest);
-    const subjects = [textAt(jsonIn(bytes), 'critical', 'image', 'docker-manifest-digest')];
+    const subjects = [textAt(jsonIn(String(bytes)), 'critical', 'image', 'docker-manifest-digest')];
     yield { bytes, subjects, signature: layer.annotations?.[OLDER_SIGNATURE] ?? '' };
   }
 }
 
 /** An attestation, such as a scanner's report, is signed too, and approves nothing. */
-function inBundle(bundle: Json): Signed[] {
+function inBundle(bundle: Json | undefined): Signed[] {
   const payload = Buffer.from(textAt(bundle, 'dsseEnvelope', 'payload') ?? '', 'base64');
-  const statement = jsonIn(payload);
+  const statement = jsonIn(String(payload));
   if (textAt(statement, 'predicateType') !== SIGNING) return [];
   const bytes = dsse.preAuthEncoding(textAt(bundle, 'dsseEnvelope', 'payloadType') ?? '', payload);
   const subjects = objectsAt(statement, 'subject').map(
@@ -94,12 +94,4 @@ function inBundle(bundle: Json): Signed[] {
     subjects,
     signature: textAt(one, 'sig') ?? '',
   }));
-}
-
-function jsonIn(bytes: Buffer): Json {
-  try {
-    return fromJson(bytes.toString());
-  } catch {
-    return null;
-  }
 }

@@ -2,13 +2,11 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 
 import { count } from '../../collections.ts';
-import { FermataError } from '../../errors.ts';
 import { LOCK_FILE, writeLockFile } from '../../fleet/lock-file.ts';
-import { Checkout } from '../../git/checkout.ts';
 import { table, type Row } from '../../report/terminal.ts';
 import { findPins, type PinChange } from '../../sources/find-pins.ts';
 import { EXIT, printResult, type ExitCode, type Host } from '../console.ts';
-import { usingRepository, type FleetOptions } from '../fleet-options.ts';
+import { requireWorkingTree, usingRepository, type FleetOptions } from '../fleet-options.ts';
 import { toolsFor } from '../tools.ts';
 
 export interface LockOptions extends Pick<FleetOptions, 'repo' | 'path' | 'output'> {
@@ -20,19 +18,15 @@ const TONES = { added: 'good', moved: 'warn', dropped: 'dim', failed: 'bad' } as
 /** Writes the working tree's lock file, for a person to commit. */
 export function lock(options: LockOptions, host: Host): Promise<ExitCode> {
   return usingRepository(options, host, async (repository) => {
-    const snapshot = repository instanceof Checkout ? await repository.workingTree() : undefined;
-    if (!(repository instanceof Checkout) || !snapshot || snapshot.commit !== undefined)
-      throw new FermataError('usage', `lock writes ${LOCK_FILE}, so it needs a working tree`, {
-        hint: 'Run it in a clone.',
-      });
+    const { tree, root } = await requireWorkingTree(repository, `lock writes ${LOCK_FILE}`);
     const { pins, changes, had } = await findPins(
-      snapshot.tree,
+      tree,
       options.update ?? [],
       toolsFor(host.env),
       host.signal,
     );
 
-    const path = join(repository.root, LOCK_FILE);
+    const path = join(root, LOCK_FILE);
     const text = writeLockFile(pins);
     const changed = had ? text !== (await readFile(path, 'utf8')).replaceAll('\r\n', '\n') : pins.length > 0;
     if (changed) await writeFile(path, text);

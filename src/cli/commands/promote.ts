@@ -7,7 +7,6 @@ import { ROOT_FILE, type Fleet } from '../../fleet/load-fleet.ts';
 import { stagesOf, type Stage } from '../../fleet/stages.ts';
 import { suggest } from '../../fleet/suggest.ts';
 import { withPromoted } from '../../fleet/write-promoted.ts';
-import { Checkout } from '../../git/checkout.ts';
 import { Connector } from '../../kube/connect.ts';
 import { Commits } from '../../lineage/commits.ts';
 import { Past } from '../../lineage/past.ts';
@@ -15,7 +14,7 @@ import { folderSecrets } from '../../secrets/folder-secrets.ts';
 import { Branch } from '../../stages/branch.ts';
 import { rolloutInputs } from '../../stages/inputs.ts';
 import { EXIT, printNotice, printResult, type ExitCode, type Host } from '../console.ts';
-import { requireFleet, usingRepository, type FleetOptions } from '../fleet-options.ts';
+import { requireFleet, requireWorkingTree, usingRepository, type FleetOptions } from '../fleet-options.ts';
 import { Screen } from '../screen.ts';
 import { NOT_READ, readStandings } from '../standings.ts';
 
@@ -26,11 +25,7 @@ export interface PromoteOptions extends Omit<FleetOptions, 'cluster' | 'selector
 /** Writes `promoted` into the working tree's `fermata.yaml`, for a person to commit. */
 export function promote(name: string, options: PromoteOptions, host: Host): Promise<ExitCode> {
   return usingRepository(options, host, async (repository) => {
-    const tree = repository instanceof Checkout ? await repository.workingTree() : undefined;
-    if (!(repository instanceof Checkout) || !tree || tree.commit !== undefined)
-      throw new FermataError('usage', `promote edits ${ROOT_FILE}, so it needs a working tree`, {
-        hint: 'Run it in a clone.',
-      });
+    const tree = await requireWorkingTree(repository, `promote edits ${ROOT_FILE}`);
     const fleet = await requireFleet(tree);
     const stages = upToManual(fleet, name);
     const promoted = await repository.at(options.ref ?? 'HEAD');
@@ -54,7 +49,7 @@ export function promote(name: string, options: PromoteOptions, host: Host): Prom
         `It is not known whether ${short} has passed ${verdict.reason}\nStage ${name} gets it only once it has.`,
       );
 
-    const path = join(repository.root, ROOT_FILE);
+    const path = join(tree.root, ROOT_FILE);
     const changed = stages.at(-1)?.promoted !== commit;
     if (changed) await writeFile(path, withPromoted(await readFile(path), stages.length - 1, commit));
     printResult(

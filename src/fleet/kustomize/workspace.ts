@@ -24,7 +24,7 @@ import { parseRemoteReference, type RemoteReference } from './remote-reference.t
 // Kustomize would fetch any address and read any folder. So it gets a copy of only what a build needs, in which each
 // kustomization is written anew from what was checked here, with every reference a relative path inside that copy.
 
-export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 /** Beside a kustomization, for files from elsewhere or with other content: Kustomize reads none outside its folder. */
 const COPIES = '.fermata';
 

@@ -9,6 +9,7 @@ import { commitOf, type Pins } from '../lock-file.ts';
 import type { Place } from '../problem.ts';
 import { remotesOf, type Input, type Recipe, type Remote, type TextFile } from '../recipe.ts';
 import { OPENING } from '../references.ts';
+import { CIPHERTEXT_START } from '../sops-marks.ts';
 import { scopeKey, type Scope } from '../substitution.ts';
 import { textNode, type YamlNode } from '../yaml/nodes.ts';
 import { OWN_ROOT, type Sources } from './sources.ts';
@@ -52,7 +53,7 @@ export async function resolveBuilt(
   return { ...facts, recipe: { input, patches, pins }, digest };
 }
 
-export async function pinnedRemote(
+async function pinnedRemote(
   { git, ref = 'HEAD', url, path }: Location,
   pins: Pins,
   place: Place,
@@ -84,7 +85,7 @@ function summarise(own: Gathered | TextFile[], path: string): Summary {
     return {
       input: { type: 'manifests', files: own },
       digest: digestOf(own),
-      encrypted: own.some(({ text }) => text.includes('ENC[AES256_GCM,')),
+      encrypted: own.some(({ text }) => text.includes(CIPHERTEXT_START)),
       manifests: own,
       templates: own.flatMap(({ text }) => templatesIn(text)),
     };

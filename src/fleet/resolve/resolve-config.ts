@@ -8,9 +8,9 @@ import { readManifests, withoutLists } from '../manifests.ts';
 import { keyOf, kindOf, type KubeObject } from '../objects.ts';
 import { Problems, type Place } from '../problem.ts';
 import { cleanPath } from '../repo-files.ts';
-import { isCiphertext } from '../sops-marks.ts';
+import { hasEncryptedName, NAMING_FIELDS } from '../sops-marks.ts';
 import { substitute, type Scope } from '../substitution.ts';
-import { textOf, type MapNode, type YamlNode } from '../yaml/nodes.ts';
+import type { MapNode, YamlNode } from '../yaml/nodes.ts';
 import { locationOf, resolveBuilt, type BuiltDefinition } from './resolve-built.ts';
 import type { Sources, YamlFile } from './sources.ts';
 import { FROM_A_LIST, objectTemplates } from './written.ts';
@@ -112,10 +112,8 @@ function readParts(file: YamlFile, namespace: string | undefined, scope: Scope):
 
 /** The naming fields of an encrypted object, if SOPS left them readable. */
 function clearIdentity(node: YamlNode): MapNode | undefined {
-  const paths = [['apiVersion'], ['kind'], ['metadata', 'name'], ['metadata', 'namespace']];
-  if (node.kind !== 'map' || paths.some((path) => isCiphertext(textOf(node, ...path) ?? '')))
-    return undefined;
-  return { ...node, entries: node.entries.filter(({ text }) => paths.some(([top]) => top === text)) };
+  if (node.kind !== 'map' || hasEncryptedName(node)) return undefined;
+  return { ...node, entries: node.entries.filter(({ text }) => NAMING_FIELDS.some(([top]) => top === text)) };
 }
 
 /** Puts together what an entry applies, once overlaps are settled. */

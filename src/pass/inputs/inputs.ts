@@ -2,7 +2,7 @@ import { remember } from '../../collections.ts';
 import { chartIdentity, definitionOf, mayBeEncrypted } from '../../fleet/desired-set.ts';
 import type { ConfigContent, Desired, DesiredConfig, DesiredRelease } from '../../fleet/desired-set.ts';
 import type { Patch } from '../../fleet/entries.ts';
-import { asResolved, NO_OVERLAP, ownObjects, type KnownObjects } from '../../fleet/known-objects.ts';
+import { asResolved, ownObjects, type KnownObjects } from '../../fleet/known-objects.ts';
 import { keyOf, type KubeObject } from '../../fleet/objects.ts';
 import { mergeValues, valuesOfDocuments } from '../../fleet/values.ts';
 import type { Rendering } from '../../helm/renderer.ts';
@@ -107,9 +107,7 @@ export class Inputs {
 
   /** Those that the entry applies. */
   objectsOf(config: DesiredConfig): Promise<KubeObject[]> {
-    return ownObjects(config, this.known.overlaps.get(config.id) ?? NO_OVERLAP, (one) =>
-      this.#listedObjects(one),
-    );
+    return ownObjects(config, this.known, (one) => this.#listedObjects(one));
   }
 
   async keysOf(config: DesiredConfig): Promise<string[]> {
