@@ -50,6 +50,13 @@ Examples:
   fermata apply --selector env=staging
   fermata apply --cluster prod-eu --allow-uninstalls
   fermata apply --wait-stages`,
+  takeover: `
+Nothing that git lists is deleted or installed again. If it is cut short, run it again.
+
+Examples:
+  fermata takeover --dry-run
+  fermata takeover --cluster staging
+  fermata takeover --cluster prod-eu --from-context management`,
   promote: `
 It refuses a commit that is known not to have passed the earlier stages. Commit the file to roll it out.
 

@@ -6,6 +6,7 @@ import { reportProblems, type Refusal, type ReportedProblem } from '../fleet/pro
 import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
 import { stagesOf } from '../fleet/stages.ts';
 import type { Repository } from '../git/repository.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { Connector } from '../kube/connect.ts';
 import { Commits } from '../lineage/commits.ts';
 import { GitLineage } from '../lineage/git-lineage.ts';
@@ -40,6 +41,10 @@ export interface Passes {
   problems(): ReportedProblem[];
 }
 
+export interface PassOptions extends PassMode {
+  readonly fromContext?: string;
+}
+
 const CACHE_BYTES = 1024 ** 3;
 
 /** One pass for each cluster, whatever its stage. */
@@ -47,7 +52,7 @@ export async function runPasses(
   host: Host,
   source: Source,
   clusters: readonly Cluster[],
-  mode: PassMode,
+  mode: PassOptions,
 ): Promise<FleetPasses> {
   const passes = await preparePasses(host, source, mode);
   const ended = await passes.run(clusters);
@@ -57,7 +62,7 @@ export async function runPasses(
 export async function preparePasses(
   host: Host,
   { repository, commit, fleet }: Source,
-  mode: PassMode,
+  mode: PassOptions,
 ): Promise<Passes> {
   const { env, signal } = host;
   const tools = toolsFor(env);
@@ -91,11 +96,16 @@ export async function preparePasses(
       const staging = soaks.has(cluster) ? { soak: soaks.get(cluster), isAhead: true } : undefined;
       const load = (): Promise<Loaded> => Promise.resolve({ desired, commit, lineage, staging });
       const request = { ...mode, target: desired.set, origin, tools, signal, onEvent, listsOperations: true };
-      return await connector.using(desired.set, async (kube) =>
-        order
-          ? runOrderedPass({ ...request, kube }, order)
-          : { result: await runPass({ ...request, kube, commit, load }) },
-      );
+      const run = (management?: KubeClient): Promise<OrderedPass> =>
+        connector.using(desired.set, async (kube) =>
+          order
+            ? runOrderedPass({ ...request, kube, management }, order)
+            : { result: await runPass({ ...request, kube, management, commit, load }) },
+        );
+      const context = mode.fromContext;
+      return await (context === undefined
+        ? run()
+        : connector.using({ cluster: context, connection: { context } }, run));
     } catch (error) {
       return without('error', explain(error));
     }

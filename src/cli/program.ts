@@ -106,6 +106,16 @@ export function buildProgram(host: Host, run: Run): Command {
       run(o.output, async () => (await import('./commands/apply.ts')).apply({ ...o, sweep: true }, host)),
     );
 
+  passing('takeover', 'have Flux, Argo CD or Sveltos let go of what git lists, and then apply')
+    .option('--dry-run', 'show each step, and write nothing')
+    .option(
+      '--from-context <name>',
+      'the kubeconfig context in which the other tool runs (default: each cluster itself)',
+    )
+    .action((o: ApplyOptions) =>
+      run(o.output, async () => (await import('./commands/apply.ts')).apply({ ...o, takeover: true }, host)),
+    );
+
   onFleet('status', "show each cluster's releases, trouble first", TREE, 'html')
     .option('--hub <url>', 'ask a hub instead of the clusters; this includes pull clusters')
     .option('--exit-code', 'exit with 3 if the last sweep left drift')

@@ -6,16 +6,15 @@ import type { SetLog } from '../decide/set-log.ts';
 import { FermataError } from '../errors.ts';
 import type { Cluster } from '../fleet/load-fleet.ts';
 import { stagesOf, type Stage } from '../fleet/stages.ts';
-import type { PassMode } from '../pass/begin-pass.ts';
 import { detailOfStage, stateOfStage } from '../report/stage-text.ts';
 import { Branch } from '../stages/branch.ts';
 import { rolloutInputs } from '../stages/inputs.ts';
 import type { Order } from '../stages/ordered-pass.ts';
 import { printNotice, type Host } from './console.ts';
-import { preparePasses, type FleetPasses, type Passes, type Source } from './passes.ts';
+import { preparePasses, type FleetPasses, type Passes, type PassOptions, type Source } from './passes.ts';
 import { isPull, needsHub, NOT_READ, readStandings, stagesUpTo } from './standings.ts';
 
-export interface StageOptions extends PassMode {
+export interface StageOptions extends PassOptions {
   readonly waitStages?: boolean;
   readonly hub?: string;
 }

@@ -1,8 +1,9 @@
 import { CRD, isBuiltIn, kindDefinedBy } from '../fleet/kinds.ts';
-import { covers } from '../fleet/object-ref.ts';
+import { adoptionOf } from '../fleet/object-ref.ts';
 import { idOf, kindOf, nameOf, type KubeObject } from '../fleet/objects.ts';
 import { describeRecreate, judgeDeletion, type Deletion } from './deletion.ts';
 import type { Comparison, Subject, WantedObject } from './observations.ts';
+import { RUN_TAKEOVER } from './ownership.ts';
 
 export type Finding =
   | { readonly type: 'block' | 'unchecked' | 'adopt' | 'move'; readonly text: string }
@@ -27,12 +28,13 @@ function ownershipFinding({ object, owner }: WantedObject, rules: Rules): Findin
       return [{ type: 'move', text: `moves ${name} here from ${owner.from}` }];
     case 'other': {
       const still = owner.id === undefined ? '' : ', which still has it';
-      return [{ type: 'block', text: `${name} belongs to ${owner.name}${still}. Remove it there, or here` }];
+      const fix = owner.isTool ? RUN_TAKEOVER : 'Remove it there, or here';
+      return [{ type: 'block', text: `${name} belongs to ${owner.name}${still}. ${fix}` }];
     }
     case 'nobody':
       if (object.kind === 'Namespace' && rules.ownNamespaces.has(object.metadata.name))
         return [{ type: 'mark' }];
-      if (covers(rules.policy.adopt, idOf(object), rules.aliasesOf))
+      if (adoptionOf(rules.policy.adopt, idOf(object), rules.aliasesOf))
         return [{ type: 'adopt', text: `adopts ${name}` }];
       return [
         { type: 'block', text: `${name} exists and has no owner. To take it over, add adopt: [${name}]` },

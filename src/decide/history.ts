@@ -34,6 +34,11 @@ export function isLetGo(history: History, fleet?: string): boolean {
   return history.some(({ labels = {} }) => LET_GO in labels && labels[LET_GO] === (fleet ?? labels[LET_GO]));
 }
 
+/** Whether someone else has had the release. After a lost ledger, Fermata takes over some of its own making. */
+export function isOthers(history: History): boolean {
+  return isLetGo(history) || history.some(({ stamped }) => !stamped);
+}
+
 /** Helm is working on it, or was killed while it did. */
 export function isUnfinished({ status }: Revision): boolean {
   return status.startsWith('pending-') || status === 'uninstalling';

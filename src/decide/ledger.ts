@@ -42,9 +42,9 @@ const releaseEntry = z.object({
   /** The definition that the cluster last reached, and its chart as `name version`. */
   applied: z.string().optional(),
   chart: z.string().optional(),
-  /** It ran before Fermata first wrote it, and no upgrade has succeeded since. */
+  /** It ran before Fermata first wrote it, and taking it over has not succeeded yet. */
   isTakeoverPending: z.boolean().optional(),
-  /** When that upgrade succeeded, in milliseconds, and with which definition. */
+  /** When it was taken over from someone else, in milliseconds, and with which definition. */
   takeover: z.object({ at: z.number(), definition: z.string() }).optional(),
   /** The last failure, and the chart that it was with. It outlasts a suspension. */
   failure: z.object({ chart: z.string().optional(), reason: z.string() }).optional(),

@@ -4,7 +4,7 @@ import { isObject, objectsAt, sameJson, textAt, valueAt, type Json, type JsonObj
 import type { Step } from '../plan/field-diff.ts';
 import { isSecret } from '../plan/manifest.ts';
 
-function entriesOf(object: KubeObject): JsonObject[] {
+export function entriesOf(object: KubeObject): JsonObject[] {
   return objectsAt(object, 'metadata', 'managedFields');
 }
 
@@ -79,7 +79,7 @@ export function unshareFields(live: KubeObject, manager: string): JsonObject[] |
   return sameJson(left, entries) ? undefined : left;
 }
 
-function without(fields: Json | undefined, taken: Json | undefined): Json | undefined {
+export function without(fields: Json | undefined, taken: Json | undefined): Json | undefined {
   if (!isObject(fields) || !isObject(taken)) return fields;
   const left = Object.entries(fields)
     .map(([key, child]) => [key, without(child, valueAt(taken, key))] as const)

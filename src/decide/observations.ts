@@ -60,6 +60,8 @@ export interface WantedObject {
   readonly previous: readonly KubeObject[];
   /** `given` away by a release or config entry of this fleet, whose records or inventory may still list it. */
   readonly owner: Owner | { readonly type: 'given'; readonly from: string; readonly isListed: boolean };
+  /** A wildcard adopts it, so what its last tool applied and git lacks is to go. */
+  readonly isInherited?: boolean;
   /** Absent under `skipChecks`. */
   readonly comparison: Comparison | undefined;
   /** The live object, if an immutable field changes. */

@@ -1,4 +1,5 @@
 import { groupBy } from '../collections.ts';
+import { splitReleaseId } from '../fleet/desired-set.ts';
 import { tierOf } from '../fleet/kinds.ts';
 import { idOf, nameOf, type KubeObject } from '../fleet/objects.ts';
 import type { JsonObject } from '../json.ts';
@@ -34,6 +35,8 @@ export type Operation =
       readonly live: KubeObject;
       readonly write: Write;
       readonly fieldsFrom: readonly string[];
+      /** It also gets the fields that the object's last tool applied. */
+      readonly inherits: boolean;
     }
   /** Clears what would make an apply fail, or leave fields behind. */
   | {
@@ -83,8 +86,22 @@ export type Operation =
       readonly description?: string;
     }
   | { readonly type: 'delete-records'; readonly revisions: readonly number[]; readonly isLast: boolean }
+  /** From where another tool kept them. `from` is the id that they had there. */
+  | { readonly type: 'move-records'; readonly from: string }
+  /** Makes a revision the fleet's own, as it is. */
+  | { readonly type: 'accept-record'; readonly revision: number; readonly labels: Record<string, string> }
   /** Takes objects out of every record of a release, so that no Helm command touches them. */
   | { readonly type: 'unlist'; readonly release: string; readonly keys: readonly string[] }
+  /** `change` gives a merge patch for the object as it is by then. With `patience`, its controller gets to go first. */
+  | {
+      readonly type: 'edit-tool';
+      readonly live: KubeObject;
+      readonly text: string;
+      readonly change: (live: KubeObject) => JsonObject | undefined;
+      readonly patience?: number | undefined;
+    }
+  /** On another tool's own objects. None of them takes anything else with it. */
+  | { readonly type: 'suspend-tool' | 'detach-helm-release' | 'delete-summary'; readonly live: KubeObject }
   | { readonly type: 'flux-suspend' | 'flux-resume' | 'flux-detach' | 'flux-tidy' }
   /** Has Flux make the revision. `clears` is what must go first, because the chart changes. */
   | {
@@ -150,6 +167,18 @@ export function describeOperation(operation: Operation): string[] {
       return [`mark revision ${operation.revision} as ${operation.status}`];
     case 'delete-records':
       return operation.revisions.map((revision) => `delete the record of revision ${revision}`);
+    case 'move-records':
+      return [`move its records here from Namespace/${splitReleaseId(operation.from).namespace}`];
+    case 'accept-record':
+      return [`take over revision ${operation.revision}`];
+    case 'edit-tool':
+      return [operation.text];
+    case 'suspend-tool':
+      return [`suspend ${nameOf(operation.live)}`];
+    case 'detach-helm-release':
+      return [`suspend ${nameOf(operation.live)} and then delete it, which leaves its release running`];
+    case 'delete-summary':
+      return [`delete ${nameOf(operation.live)}, which leaves all that it deployed`];
     case 'flux-release':
       return [`write ${nameOf(operation.helmRelease)}, and wait for Flux`];
     case 'flux-detach':

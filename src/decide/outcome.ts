@@ -31,6 +31,9 @@ export const suspensionSchema = z.object({
 });
 export type Suspension = z.output<typeof suspensionSchema>;
 
+/** The id of a takeover's own result. */
+export const TAKEOVER = 'takeover';
+
 export const actionSchema = z.enum([
   'install',
   'upgrade',
@@ -40,6 +43,9 @@ export const actionSchema = z.enum([
   'uninstall',
   'prune',
   'forget',
+  /** These two are a takeover's, on another tool and on the objects that it had. */
+  'stop',
+  'free',
 ]);
 export type Action = z.output<typeof actionSchema>;
 

@@ -3,6 +3,7 @@ import { keyOf, type KubeObject } from '../fleet/objects.ts';
 import { objectsAt, textAt } from '../json.ts';
 import { isOwned, type Ledger } from './ledger.ts';
 import { annotationOf, FLEET, markedRelease } from './marks.ts';
+import { isSveltosOwner } from './takeover/tool-marks.ts';
 
 /** Whose an object is, as the release or config entry that asks sees it. */
 export type Owner =
@@ -10,15 +11,15 @@ export type Owner =
   | { readonly type: 'self'; readonly marked: boolean }
   | { readonly type: 'nobody' }
   /** `id` is set for a release or config entry of this fleet. */
-  | { readonly type: 'other'; readonly name: string; readonly id?: string };
+  | { readonly type: 'other'; readonly name: string; readonly id?: string; readonly isTool?: boolean };
 
 /** A live object, and whether the owners that its marks name bear them out. */
 export interface Sighting {
   readonly live: KubeObject;
   /** The Helm release that it is marked for exists, and still lists it. */
   readonly isListedByRelease: boolean;
-  /** The Flux object that its labels name, if that exists and no fleet wrote it. */
-  readonly fluxOwner: string | undefined;
+  /** What Flux, Argo CD or Sveltos applies it for. */
+  readonly toolOwner: string | undefined;
 }
 
 export interface Fleets {
@@ -32,11 +33,7 @@ export interface Asker {
   readonly hadIt: boolean;
 }
 
-/** These often run in another cluster, so their marks cannot be verified from this one. */
-const TOOL_MARKS = {
-  'argocd.argoproj.io/tracking-id': 'the Argo CD application',
-  'projectsveltos.io/owner-name': 'the Sveltos profile',
-};
+export const RUN_TAKEOVER = 'To have that let go of it, run fermata takeover';
 
 /** The one answer to "whose is this object". Another's mark proves nothing unless that owner still lists it. */
 export function ownerOf(sighting: Sighting, fleets: Fleets, asker?: Asker): Owner {
@@ -65,8 +62,15 @@ export function ownerOf(sighting: Sighting, fleets: Fleets, asker?: Asker): Owne
   if (asker && isMarkedConfig && isConfigId(asker.id)) return { type: 'self', marked: true };
   if (asker?.hadIt) return { type: 'self', marked: false };
 
-  const name = otherTool(sighting);
-  return name === undefined ? { type: 'nobody' } : { type: 'other', name };
+  // An operator or a GitOps tool would fight whoever took it.
+  const controller = objectsAt(live, 'metadata', 'ownerReferences').find(
+    (one) => one.controller === true && !isSveltosOwner(one),
+  );
+  if (controller)
+    return { type: 'other', name: `${textAt(controller, 'kind') ?? ''}/${textAt(controller, 'name') ?? ''}` };
+  return sighting.toolOwner === undefined
+    ? { type: 'nobody' }
+    : { type: 'other', name: sighting.toolOwner, isTool: true };
 }
 
 /** A fleet whose ledger cannot be read is believed if a mark names it. */
@@ -76,17 +80,4 @@ export function fleetWith(
   mark?: string,
 ): string | undefined {
   return [...otherFleets].find(([name, ledger]) => (ledger ? has(ledger) : name === mark))?.[0];
-}
-
-/** The operator or GitOps tool that manages an object, and would fight whoever took it. */
-function otherTool({ live, fluxOwner }: Sighting): string | undefined {
-  const owner = objectsAt(live, 'metadata', 'ownerReferences').find(
-    (one) => one.controller === true || textAt(one, 'apiVersion')?.includes('projectsveltos.io'),
-  );
-  if (owner) return `${textAt(owner, 'kind') ?? ''}/${textAt(owner, 'name') ?? ''}`;
-  const byMark = Object.entries(TOOL_MARKS).flatMap(([annotation, tool]) => {
-    const [name] = annotationOf(live, annotation)?.split(':') ?? [];
-    return name ? [`${tool} ${name} (by its annotation ${annotation})`] : [];
-  });
-  return fluxOwner ?? byMark[0];
 }

@@ -75,6 +75,8 @@ export type Event =
       StateOf<'deploying'>,
       'action' | 'revision' | 'good' | 'attempt' | 'pins' | 'hasTestsLeft'
     >)
+  /** What another tool deployed is what git wants. */
+  | { type: 'accepted'; hash: string; revision: number }
   | { type: 'rollback-began' | 'uninstall-began'; at: number; revision: number }
   | { type: 'progressed'; progress: Progress }
   | { type: 'succeeded' | 'rollback-skipped' }
@@ -116,6 +118,8 @@ function after(state: State, event: Event): State | false {
       const { at, ...rest } = event;
       return { ...rest, ...begin(at), type: 'deploying' };
     }
+    case 'accepted':
+      return state.type === 'new' && { type: 'deployed', hash: event.hash, revision: event.revision };
     case 'rollback-began': {
       const { revision, at } = event;
       return (

@@ -66,10 +66,11 @@ export function decideWrites(
       markedRelease(live) !== markedRelease(write.object) ||
       annotationOf(live, LET_GO) !== undefined ||
       (!isConfigId(subject.id) && live.metadata.labels?.[MANAGED_BY] !== 'Helm');
-    // The fields of a stranger stay theirs, so adopting an object removes nothing from it.
+    // The fields of a stranger stay theirs, so adopting an object by name removes nothing from it.
     const hadOwner = (markedRelease(live) ?? annotationOf(live, FLEET)) !== undefined;
     const fieldsFrom = hadOwner ? [MANAGER, ...RELEASE_MANAGERS] : [];
-    if (type ?? isMismarked) preamble.push({ type: type ?? 'mark', live, write, fieldsFrom });
+    const inherits = wanted.isInherited === true;
+    if (type ?? isMismarked) preamble.push({ type: type ?? 'mark', live, write, fieldsFrom, inherits });
   }
 
   const operations = groups.flatMap((group): Operation[] => {

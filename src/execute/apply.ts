@@ -1,4 +1,5 @@
 import { allFinished } from '../async.ts';
+import { inheritFields } from '../decide/inherited-fields.ts';
 import { fieldsToTake } from '../decide/managed-fields.ts';
 import * as marks from '../decide/marks.ts';
 import type { OperationOf, Write } from '../decide/operations.ts';
@@ -68,7 +69,7 @@ export async function prepare(
 /** Gives an object its new owner's marks and fields, in place. */
 export async function takeOver(
   run: Run,
-  { live, write, fieldsFrom }: OperationOf<'adopt' | 'move' | 'mark'>,
+  { live, write, fieldsFrom, inherits }: OperationOf<'adopt' | 'move' | 'mark'>,
 ): Promise<void> {
   const { object, writer } = write;
   const stated = (name: string): string | undefined => marks.annotationOf(object, name);
@@ -80,11 +81,12 @@ export async function takeOver(
   ]);
   const labels = isConfigId(run.id) ? undefined : { [marks.MANAGED_BY]: 'Helm' };
   // Marks and fields pass in one write, since a later pass tells by the marks whether this is done.
-  const marked = await takeFields(run, live, fieldsFrom, writer.manager, {
+  const marked = await takeFields(run, live, fieldsFrom, writer.manager, (current) => ({
     uid: live.metadata.uid,
     annotations,
     labels,
-  });
+    managedFields: inherits ? inheritFields(current, object, writer.manager) : undefined,
+  }));
   // That write's own fields are booked as an update.
   await takeFields(run, marked, fieldsFrom, writer.manager);
 }
@@ -105,14 +107,18 @@ function takeFields(
   read: KubeObject,
   from: readonly string[],
   to: string,
-  more?: JsonObject,
+  more?: (live: KubeObject) => JsonObject,
 ): Promise<KubeObject> {
   let isStale = false;
   const request = retryingConflicts(async () => {
     const live = (isStale && (await kube.get(keyOf(read), read.apiVersion))) || read;
     isStale = true;
-    const managedFields = fieldsToTake(live, from, to);
-    const metadata = { ...more, resourceVersion: live.metadata.resourceVersion, managedFields };
+    const added = more?.(live);
+    const before = added?.managedFields ?? live.metadata.managedFields;
+    const managedFields =
+      fieldsToTake({ ...live, metadata: { ...live.metadata, managedFields: before } }, from, to) ??
+      added?.managedFields;
+    const metadata = { ...added, resourceVersion: live.metadata.resourceVersion, managedFields };
     if (!managedFields && !more) return live;
     const patching = writer.patch(live, { metadata }, { manager: to });
     // A hook may have deleted it, and then there are no fields to hand over.

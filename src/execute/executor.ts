@@ -15,19 +15,21 @@ import { applyAll, markLetGo, prepare, takeOver } from './apply.ts';
 import { awaitGone, detachClaims, remove } from './delete.ts';
 import { runFluxOperation } from './flux.ts';
 import { awaitHook, runHooks } from './hooks.ts';
-import { createRecord, deleteRecords, markRecord, unlist } from './records.ts';
+import { acceptRecord, createRecord, deleteRecords, markRecord, moveRecords, unlist } from './records.ts';
 import { Failure, type Run, type Task } from './run.ts';
+import { runToolOperation } from './takeover.ts';
 import type { Waits } from './waits.ts';
 
 /** Starts on a task. The function that it gives runs that task's operations, one at a time. */
 export type Executor = (task: Task) => (operation: Operation) => Promise<void>;
 
 /** The one writer to a cluster. It decides nothing. */
-export function createExecutor(kube: KubeClient, flux: FluxObjects, waits: Waits): Executor {
-  const writer = new KubeWriter(kube);
-  const now = (): number => kube.transport.now();
+export function createExecutor(own: KubeClient, flux: FluxObjects, waits: Waits, management = own): Executor {
+  const now = (): number => own.transport.now();
 
   return (task) => {
+    const kube = task.isElsewhere ? management : own;
+    const writer = new KubeWriter(kube);
     let progress: Progress | undefined = task.progress;
     const run: Run = {
       id: task.id,
@@ -98,8 +100,17 @@ export function createExecutor(kube: KubeClient, flux: FluxObjects, waits: Waits
           return markRecord(run, operation);
         case 'delete-records':
           return deleteRecords(run, operation.revisions);
+        case 'move-records':
+          return moveRecords(run, operation.from);
+        case 'accept-record':
+          return acceptRecord(run, operation);
         case 'unlist':
           return unlist(run, operation);
+        case 'edit-tool':
+        case 'suspend-tool':
+        case 'detach-helm-release':
+        case 'delete-summary':
+          return runToolOperation(run, operation);
         default:
           return runFluxOperation(run, flux, operation);
       }

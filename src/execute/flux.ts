@@ -29,6 +29,8 @@ const PICK_UP = 5000;
 const FETCH = 60_000;
 
 type Target = Pick<Run, 'id' | 'writer'>;
+/** Reads a HelmRelease or Kustomization as it is now. */
+type Read = () => Promise<KubeObject | undefined>;
 
 export async function runFluxOperation(
   run: Run,
@@ -37,8 +39,8 @@ export async function runFluxOperation(
 ): Promise<void> {
   if (operation.type === 'flux-release') return release(run, flux, operation);
   if (operation.type === 'flux-resume') return lift(run, flux, 'fermata');
-  if (operation.type === 'flux-detach') return detach(run, flux);
-  if (operation.type === 'flux-suspend') await suspend(run, flux);
+  if (operation.type === 'flux-detach') return detach(run, () => flux.read(run.id));
+  if (operation.type === 'flux-suspend') await suspend(run, () => flux.read(run.id));
   else
     await allFinished((await unusedHelpers(run.kube, flux.fleet)).map((helper) => run.writer.delete(helper)));
 }
@@ -51,7 +53,7 @@ export async function tellFlux(
   verb: 'suspend' | 'resume',
 ): Promise<void> {
   const [target, flux] = [{ id, writer: new KubeWriter(kube) }, new FluxObjects(kube, fleet)];
-  await (verb === 'suspend' ? hold(target, flux) : lift(target, flux, 'person'));
+  await (verb === 'suspend' ? hold(target, () => flux.read(id)) : lift(target, flux, 'person'));
 }
 
 async function release(
@@ -63,7 +65,8 @@ async function release(
     await run.writer.apply(helper);
     if (helper.apiVersion === SOURCE_API) await run.writer.setSpec(helper);
   }
-  if (clears) await (clears === 'HelmRelease' ? detach(run, flux) : deleteChart(run));
+  if (clears)
+    await (clears === 'HelmRelease' ? detach(run, () => flux.read(run.id)) : deleteChart(run, ownChart(run)));
   const before = newestRevision(await flux.read(run.id));
   await replaceSpec(run, flux, helmRelease);
 
@@ -89,7 +92,7 @@ async function release(
   );
   if (verdict.type === 'ready') return;
   // It stays suspended until the next try, or Flux would upgrade over the rollback.
-  await suspend(run, flux);
+  await suspend(run, () => flux.read(run.id));
   throw new Failure(verdict.reason);
 }
 
@@ -113,8 +116,8 @@ async function replaceSpec({ id, writer }: Run, flux: FluxObjects, wanted: KubeO
 }
 
 /** Sets `spec.suspend`. A person's suspension stays theirs, since the field does not change. */
-async function hold({ id, writer }: Target, flux: FluxObjects): Promise<KubeObject | undefined> {
-  const object = await flux.read(id);
+async function hold({ writer }: Target, read: Read): Promise<KubeObject | undefined> {
+  const object = await read();
   if (!object || (suspender(object) && hasHandledRequest(object) && !isReconciling(object))) return object;
   return writer.patch(object, {
     metadata: { annotations: { [REQUESTED_AT]: newRequest() } },
@@ -126,19 +129,15 @@ async function hold({ id, writer }: Target, flux: FluxObjects): Promise<KubeObje
  * Suspending does not stop an upgrade that runs. But Flux does one thing at a time to an object, so once it
  * has handled a request that came with the suspension, all before it is over.
  */
-async function suspend(run: Run, flux: FluxObjects): Promise<KubeObject | undefined> {
-  if (!(await hold(run, flux))) return undefined;
+export async function suspend(run: Run, read: Read): Promise<KubeObject | undefined> {
+  if (!(await hold(run, read))) return undefined;
   const pickedUp = Date.now() + PICK_UP;
   const isIdle = (object: KubeObject | undefined): boolean =>
     !object || hasHandledRequest(object) || (!isReconciling(object) && Date.now() > pickedUp);
-  const last = await run.within(
-    (options) => poll(() => flux.read(run.id), isIdle, options),
-    undefined,
-    FETCH,
-  );
+  const last = await run.within((options) => poll(read, isIdle, options), undefined, FETCH);
   if (isIdle(last)) return last;
   throw new FermataError('flux-busy', `Flux is still at work on ${run.id}`, {
-    hint: 'Check that helm-controller runs. The next pass looks again.',
+    hint: 'Check that its controller runs. The next pass looks again.',
   });
 }
 
@@ -156,23 +155,30 @@ async function lift({ id, writer }: Target, flux: FluxObjects, whose: 'fermata' 
 }
 
 /** Flux uninstalls a release whose HelmRelease is deleted, unless that is suspended. */
-async function detach(run: Run, flux: FluxObjects): Promise<void> {
-  const object = await suspend(run, flux);
+export async function detach(
+  run: Run,
+  read: Read,
+  chartOf: (helmRelease: KubeObject | undefined) => string | undefined = () => ownChart(run),
+): Promise<void> {
+  const object = await suspend(run, read);
   if (object && !suspender(object))
     throw new FermataError('config', `someone resumed ${nameOf(object)} just now`, {
       hint: 'Run the pass again.',
     });
   // Its HelmChart first: nothing else would remember it.
-  await deleteChart(run);
+  await deleteChart(run, chartOf(object));
   await deleteAndWait(run, object);
-  await flux.read(run.id);
+  await read();
 }
 
-/** The HelmChart that Flux derives from a HelmRelease. */
-async function deleteChart(run: Run): Promise<void> {
-  const [namespace = ''] = run.id.split('/');
-  const key = `HelmChart.source.toolkit.fluxcd.io/${namespace}/${run.id.replace('/', '-')}`;
-  await deleteAndWait(run, await run.kube.get(key, SOURCE_API));
+/** The HelmChart that Flux derives from one of the fleet's HelmReleases, as `namespace/name`. */
+function ownChart({ id }: Run): string {
+  return `${id.split('/')[0] ?? ''}/${id.replace('/', '-')}`;
+}
+
+async function deleteChart(run: Run, chart: string | undefined): Promise<void> {
+  if (chart)
+    await deleteAndWait(run, await run.kube.get(`HelmChart.source.toolkit.fluxcd.io/${chart}`, SOURCE_API));
 }
 
 async function deleteAndWait(run: Run, live: KubeObject | undefined): Promise<void> {

@@ -54,6 +54,30 @@ export async function deleteRecords({ id, writer }: Run, revisions: readonly num
   for (const revision of revisions) await writer.delete(secretOfRecord(id, revision));
 }
 
+/** The newest is copied first and deleted last. By that one, a later pass knows a move that was cut short. */
+export async function moveRecords(run: Run, from: string): Promise<void> {
+  const revisions = (await new HelmRecords(run.kube).history(from)).map(({ number }) => number);
+  for (const revision of revisions.toReversed()) {
+    const original = await run.kube.get(keyOf(secretOfRecord(from, revision)));
+    if (!original) continue;
+    const { labels, annotations } = original.metadata;
+    const copy = secretOfRecord(run.id, revision);
+    await createRecord(run, {
+      ...copy,
+      data: original.data,
+      metadata: { ...copy.metadata, labels, annotations },
+    });
+  }
+  await deleteRecords({ ...run, id: from }, revisions);
+}
+
+export async function acceptRecord(
+  { id, writer }: Run,
+  { revision, labels }: OperationOf<'accept-record'>,
+): Promise<void> {
+  await writer.patch(secretOfRecord(id, revision), { metadata: { labels } }, AS_HELM);
+}
+
 export async function unlist(run: Run, { release, keys }: OperationOf<'unlist'>): Promise<void> {
   const without = async (json: JsonObject): Promise<JsonObject | undefined> => {
     const { documents } = await parseRecord(run.kube, json);

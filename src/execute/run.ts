@@ -11,6 +11,8 @@ export interface Task {
   readonly id: string;
   /** For each hook and each wait. */
   readonly timeout: string;
+  /** It is on the cluster from which another tool manages this one. */
+  readonly isElsewhere?: boolean;
   readonly progress?: Progress | undefined;
   /** Stores a checkpoint. */
   readonly onProgress?: (progress: Progress) => Promise<void>;

@@ -20,7 +20,10 @@ export const drift = z
 
 /** What releases and config entries have in common. */
 export const policy = {
-  adopt: field.list(field.namedObjectRef, 'Existing objects with no owner that may be taken over.'),
+  adopt: field.list(
+    field.objectsToAdopt,
+    "Existing objects with no owner that may be taken over. '*' is all.",
+  ),
   recreate: field.list(
     field.objectRef,
     'Objects that may be deleted and made again when an immutable field changes.',

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { isObject, type Json, type JsonObject } from '../json.ts';
 import { isDownloadAddress, isGitAddress, parseSshAddress } from './addresses.ts';
 import { parseDuration } from './duration.ts';
-import { parseObjectRef } from './object-ref.ts';
+import { isWildcard, parseObjectRef } from './object-ref.ts';
 import { LABEL_KEY, LABEL_VALUE } from './selector.ts';
 import { parseRange } from './version-range.ts';
 
@@ -54,6 +54,13 @@ export const namedObjectRef = z
   .refine(
     (reference) => parseObjectRef(reference)?.name,
     'does not name one object. Write Kind/name or Kind/namespace/name.',
+  );
+
+export const objectsToAdopt = z
+  .string()
+  .refine(
+    (reference) => isWildcard(reference) || parseObjectRef(reference)?.name,
+    "does not name one object. Write Kind/name or Kind/namespace/name, or for many Kind/* or '*'.",
   );
 
 export const duration = z

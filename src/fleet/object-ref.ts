@@ -43,6 +43,26 @@ export function covers(references: readonly string[], id: ObjectId, aliasesOf: A
   });
 }
 
+const ANY_NAME = /\/\*$/;
+
+/** `*`, `Kind/*` or `Kind/namespace/*`. Only `adopt` takes these. */
+export function isWildcard(text: string): boolean {
+  return (
+    text === '*' || (ANY_NAME.test(text) && parseObjectRef(text.replace(ANY_NAME, '/any')) !== undefined)
+  );
+}
+
+/** How `adopt` covers an object, if it does. Naming it wins. */
+export function adoptionOf(
+  adopt: readonly string[],
+  id: ObjectId,
+  aliasesOf: AliasesOf,
+): 'by-name' | 'by-wildcard' | undefined {
+  if (covers(adopt, id, aliasesOf)) return 'by-name';
+  const named = adopt.map((text) => text.replace(ANY_NAME, () => `/${id.name}`));
+  return adopt.includes('*') || covers(named, id, aliasesOf) ? 'by-wildcard' : undefined;
+}
+
 const SHORT_NAMES: Readonly<Record<string, string>> = {
   ConfigMap: 'cm',
   CronJob: 'cj',

@@ -3,6 +3,8 @@ import { withMetadata, type KubeObject } from '../fleet/objects.ts';
 import { isObject, type Json } from '../json.ts';
 
 const CHART_LABELS = new Set(['helm.sh/chart', 'chart']);
+const DIGEST = /[_+][0-9a-f]{12}$/;
+const ORIGIN = 'helm.toolkit.fluxcd.io/';
 
 /**
  * Helm's render as Flux would make it. Flux labels each object with its HelmRelease, and adds an OCI
@@ -17,12 +19,12 @@ export function asFluxRenders(
   const withDigest = new Map<string, string>();
   for (const object of previous) {
     mapChartLabels(object, (label) => {
-      withDigest.set(label.replace(/[_+][0-9a-f]{12}$/, ''), label);
+      withDigest.set(label.replace(DIGEST, ''), label);
       return label;
     });
   }
   const { namespace, name } = splitReleaseId(id);
-  const origin = { 'helm.toolkit.fluxcd.io/name': name, 'helm.toolkit.fluxcd.io/namespace': namespace };
+  const origin = { [`${ORIGIN}name`]: name, [`${ORIGIN}namespace`]: namespace };
   return rendered.map((object) =>
     withMetadata(
       mapChartLabels(object, (label) => withDigest.get(label) ?? label) as KubeObject,
@@ -30,6 +32,15 @@ export function asFluxRenders(
       origin,
     ),
   );
+}
+
+/** An object without what Flux adds to a render. */
+export function asHelmRenders(object: KubeObject): KubeObject {
+  const plain = mapChartLabels(object, (label) => label.replace(DIGEST, '')) as KubeObject;
+  const labels = Object.entries(plain.metadata.labels ?? {}).filter(([key]) => !key.startsWith(ORIGIN));
+  // Kustomize, which adds the labels, also drops an empty map of annotations.
+  const annotations = plain.metadata.annotations ?? {};
+  return { ...plain, metadata: { ...plain.metadata, labels: Object.fromEntries(labels), annotations } };
 }
 
 function mapChartLabels(value: Json, change: (label: string) => string): Json {

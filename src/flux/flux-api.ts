@@ -5,7 +5,7 @@ import type { KubeClient } from '../kube/client.ts';
 
 export const HELM_API = 'helm.toolkit.fluxcd.io/v2';
 export const SOURCE_API = 'source.toolkit.fluxcd.io/v1';
-export const HELM_RELEASE = 'HelmRelease.helm.toolkit.fluxcd.io';
+export { HELM_RELEASE } from '../decide/takeover/tool-marks.ts';
 export const SOURCE_KINDS = ['HelmRepository', 'OCIRepository', 'GitRepository'].map(
   (kind) => `${kind}.source.toolkit.fluxcd.io`,
 );

@@ -14,6 +14,7 @@ import { belongsTo } from './state.ts';
 export class FluxObjects {
   readonly fleet: string;
   readonly #kube: KubeClient;
+  readonly #freed: ReadonlySet<string>;
   /** Of every owner, as they were when first asked for. */
   readonly all = lazy(() => this.#kube.list(HELM_RELEASE));
   readonly supports = lazy(() => requireFlux(this.#kube));
@@ -24,7 +25,9 @@ export class FluxObjects {
     );
   });
 
-  constructor(kube: KubeClient, fleet: string) {
+  /** `freed` has the keys of other HelmReleases that a takeover has deleted, or in a dry run would have. */
+  constructor(kube: KubeClient, fleet: string, freed: ReadonlySet<string> = new Set()) {
+    this.#freed = freed;
     this.#kube = kube;
     this.fleet = fleet;
   }
@@ -37,8 +40,9 @@ export class FluxObjects {
   async read(id: string): Promise<KubeObject | undefined> {
     const object = await this.#kube.get(`${HELM_RELEASE}/${id}`, HELM_API);
     if (object && !belongsTo(object, this.fleet)) {
+      if (this.#freed.has(keyOf(object))) return undefined;
       throw new FermataError('config', `${nameOf(object)} exists, and is not this fleet's`, {
-        hint: 'Rename one of them, or suspend and delete it.',
+        hint: 'Rename one of them, or run fermata takeover.',
       });
     }
     (await this.#seen()).set(id, object);

@@ -2,7 +2,7 @@ import type { History } from '../decide/history.ts';
 import { managersOf } from '../decide/managed-fields.ts';
 import { FLEET, MANAGER } from '../decide/marks.ts';
 import type { KubeObject } from '../fleet/objects.ts';
-import { isObject, numberAt, objectsAt, textAt, valueAt } from '../json.ts';
+import { isObject, numberAt, objectsAt, sha256, textAt, valueAt } from '../json.ts';
 import { conditionOf } from '../kube/readiness.ts';
 import { quoted } from '../redactor.ts';
 
@@ -22,12 +22,18 @@ export function belongsTo(object: KubeObject, fleet: string): boolean {
   return object.metadata.labels?.[FLEET] === fleet;
 }
 
+/** Flux shortens a name that is too long for Helm. */
+export function releaseNameOf(object: KubeObject): string {
+  const name =
+    textAt(object, 'spec', 'releaseName') ||
+    [textAt(object, 'spec', 'targetNamespace'), object.metadata.name].filter(Boolean).join('-');
+  return name.length > 53 ? `${name.slice(0, 40)}-${sha256(name).slice(0, 12)}` : name;
+}
+
 /** The ids by which its release is known, by Flux's defaults: where the records are, and what the objects say. */
 export function releasesManagedBy(object: KubeObject): string[] {
-  const target = textAt(object, 'spec', 'targetNamespace');
-  const name =
-    textAt(object, 'spec', 'releaseName') ?? [target, object.metadata.name].filter(Boolean).join('-');
-  const namespaces = [textAt(object, 'spec', 'storageNamespace'), target];
+  const name = releaseNameOf(object);
+  const namespaces = ['storageNamespace', 'targetNamespace'].map((field) => textAt(object, 'spec', field));
   return [
     ...new Set(namespaces.map((namespace) => `${namespace ?? object.metadata.namespace ?? ''}/${name}`)),
   ];

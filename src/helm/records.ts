@@ -19,14 +19,18 @@ import { joinDocuments, parseManifest } from '../plan/manifest.ts';
 export class HelmRecords {
   readonly #kube: KubeClient;
   readonly #keys = new Map<string, Promise<string[]>>();
+  readonly #namespaces = new Map<string, Promise<string | undefined>>();
+  /** By a release's id, the id under which another tool has stored it. */
+  readonly #elsewhere = new Map<string, string>();
 
   constructor(kube: KubeClient) {
     this.#kube = kube;
   }
 
   /** Every release of the cluster, in one request that leaves out the bulky records themselves. */
-  async histories(): Promise<Map<string, History>> {
-    const secrets = await this.#kube.list('Secret', { labelSelector: 'owner=helm', metadataOnly: true });
+  async histories(name?: string): Promise<Map<string, History>> {
+    const labelSelector = name === undefined ? 'owner=helm' : `owner=helm,name=${name}`;
+    const secrets = await this.#kube.list('Secret', { labelSelector, metadataOnly: true });
     const releases = groupBy(
       secrets,
       ({ metadata }) => `${metadata.namespace ?? ''}/${metadata.labels?.name ?? ''}`,
@@ -34,20 +38,69 @@ export class HelmRecords {
     return new Map([...releases].map(([id, records]) => [id, historyOf(records)]));
   }
 
-  async history(id: string): Promise<History> {
+  /**
+   * Looks for records of the release in another namespace, where Flux keeps them by default. If there are any, it
+   * gives the history, and from then on they are read as the release's own.
+   */
+  async findElsewhere(id: string, known?: ReadonlyMap<string, History>): Promise<History | undefined> {
+    if (!isReleaseId(id)) return undefined;
     const { namespace, name } = splitReleaseId(id);
-    // The name may come from any object's annotation.
-    if (!/^[-\w.]+\/[-\w.]{1,63}$/.test(id)) return [];
+    const histories = known ?? (await this.histories(name));
+    const newest = async (storedAs: string): Promise<string | undefined> => {
+      const secret = secretOfRecord(storedAs, histories.get(storedAs)?.at(-1)?.number ?? 0);
+      return textAt(await this.#kube.get(keyOf(secret)), 'data', 'release');
+    };
+    for (const [other, history] of histories) {
+      if (other === id || splitReleaseId(other).name !== name || history.at(-1)?.stamped) continue;
+      if ((await remember(this.#namespaces, other, () => this.#namespaceIn(other, history))) !== namespace)
+        continue;
+      // Records in both places are a move that was cut short, or else those at home are the newer.
+      if (histories.has(id) && (await newest(id)) !== (await newest(other))) continue;
+      this.#elsewhere.set(id, other);
+      return this.history(id);
+    }
+    return undefined;
+  }
+
+  /** The id under which `findElsewhere` found the release. */
+  storedAs(id: string): string | undefined {
+    return this.#elsewhere.get(id);
+  }
+
+  /** A damaged record of some other release must not stop this one. */
+  async #namespaceIn(id: string, history: History): Promise<string | undefined> {
+    const secret = await this.#kube.get(keyOf(secretOfRecord(id, history.at(-1)?.number ?? 0)));
+    try {
+      return secret && textAt(recordIn(secret), 'namespace');
+    } catch {
+      return undefined;
+    }
+  }
+
+  async history(id: string): Promise<History> {
+    const [own, other] = [await this.#historyAt(id), this.#elsewhere.get(id)];
+    if (other === undefined) return own;
+    const unmoved = (await this.#historyAt(other)).filter(
+      ({ number }) => number < (own[0]?.number ?? Infinity),
+    );
+    return [...unmoved, ...own];
+  }
+
+  async #historyAt(id: string): Promise<History> {
+    if (!isReleaseId(id)) return [];
+    const { namespace, name } = splitReleaseId(id);
     const labelSelector = `owner=helm,name=${name}`;
     return historyOf(await this.#kube.list('Secret', { namespace, labelSelector, metadataOnly: true }));
   }
 
   async read(id: string, revision: number): Promise<HelmRecord> {
-    const secret = await this.#kube.get(keyOf(secretOfRecord(id, revision)));
+    const at = (storedAs: string | undefined): Promise<KubeObject | undefined> | undefined =>
+      storedAs === undefined ? undefined : this.#kube.get(keyOf(secretOfRecord(storedAs, revision)));
+    const secret = (await at(id)) ?? (await at(this.#elsewhere.get(id)));
     if (!secret) throw new FermataError('helm', `revision ${revision} of ${id} is gone from Helm's history`);
     const record = await parseRecord(this.#kube, {
       ...recordIn(secret),
-      namespace: secret.metadata.namespace,
+      namespace: splitReleaseId(id).namespace,
     });
     return { ...record, resourceVersion: secret.metadata.resourceVersion };
   }
@@ -112,6 +165,11 @@ export async function parseRecord(
       own.flatMap(({ objects }) => objects.map((object) => ({ stored, index, object: place(object) }))),
     ),
   };
+}
+
+/** An id may come from any object's annotations. */
+function isReleaseId(id: string): boolean {
+  return /^[-\w.]+\/[-\w.]{1,63}$/.test(id);
 }
 
 function historyOf(records: readonly KubeObject[]): History {

@@ -1,4 +1,5 @@
 import { CRD_WRITER, type ChartCrd } from '../decide/chart-crds.ts';
+import { lastAppliedOf } from '../decide/inherited-fields.ts';
 import { fieldsToTake } from '../decide/managed-fields.ts';
 import { hasKeepPolicy, isAdopted, RELEASE_MANAGERS, withProtection } from '../decide/marks.ts';
 import { withOwnerMarks, type Subject, type WantedObject } from '../decide/observations.ts';
@@ -13,6 +14,7 @@ import {
 import type { SweptObject } from '../decide/repair.ts';
 import { isConfigId, type DesiredRelease } from '../fleet/desired-set.ts';
 import { isKeptKind } from '../fleet/kinds.ts';
+import { adoptionOf } from '../fleet/object-ref.ts';
 import { idOf, keyOf, kindOf, type KubeObject } from '../fleet/objects.ts';
 import { foldStringData } from '../plan/manifest.ts';
 import { withDependents } from './candidates.ts';
@@ -44,8 +46,11 @@ export async function observeWanted(
     const key = keyOf(given);
     const found = await kube.get(key, given.apiVersion);
     const [live, terminating] = found?.metadata.deletionTimestamp ? [undefined, found] : [found];
-    const previous = (had.get(key) ?? []).map(foldStringData);
-    const owner = live ? await ownerFor(observer, wants, id, live, previous.length > 0) : OWN;
+    const owner = live ? await ownerFor(observer, wants, id, live, had.has(key)) : OWN;
+    const isInherited =
+      owner.type === 'nobody' && adoptionOf(policy.adopt, idOf(given), subject.aliasesOf) === 'by-wildcard';
+    const lastApplied = isInherited ? lastAppliedOf(live) : undefined;
+    const previous = lastApplied ? [lastApplied] : (had.get(key) ?? []).map(foldStringData);
     const pins = live ? pinsOf(given, live, rules) : [];
     const adopted =
       [live, ...previous].some(isAdopted) ||
@@ -53,12 +58,25 @@ export async function observeWanted(
       (owner.type === 'nobody' && !isKeptKind(idOf(given)));
     const pinned = live && pins.length > 0 ? withPins(foldStringData(given), live, pins) : given;
     const object = withProtection(pinned, adopted, !isConfigId(id));
-    const seen = { key, given, object, pins, live, terminating, previous, owner, comparison: undefined };
+    const seen = {
+      key,
+      given,
+      object,
+      pins,
+      live,
+      terminating,
+      previous,
+      owner,
+      isInherited,
+      comparison: undefined,
+    };
     if (terminating ?? owner.type === 'other') return seen;
     if (policy.skipChecks && (await kube.serves(object))) return seen;
 
     const takesFields =
-      !!live && previous.length > 0 && !!fieldsToTake(live, RELEASE_MANAGERS, writer.manager);
+      !!live &&
+      previous.length > 0 &&
+      (isInherited || !!fieldsToTake(live, RELEASE_MANAGERS, writer.manager));
     const write = { object: withOwnerMarks(subject, object), writer, previous };
     const comparison = await compare(kube, write, live, takesFields);
     if (!live || comparison.type !== 'immutable') return { ...seen, comparison };

@@ -17,6 +17,10 @@ export interface Observer extends Fleets {
   readonly flux: FluxObjects;
   readonly kept: KeptObjects;
   readonly unexecuted: Unexecuted;
+  /** The keys of what `fermata takeover` has stopped or freed in this pass, or in a dry run would have. */
+  readonly freed: Set<string>;
+  /** Every Argo CD Application of the cluster, read once. */
+  applications(): Promise<KubeObject[]>;
   /** Is told of each object that an error may quote, to learn its secret values. */
   noticed(objects: readonly KubeObject[]): void;
   /** The keys of the cluster's CRDs, read once. */

@@ -23,6 +23,7 @@ export class Unexecuted {
     if (operation.type === 'create-record' || operation.type === 'flux-release')
       this.releases.set(id, operation.keys);
     if (operation.type === 'delete-records' && operation.isLast) this.releases.set(id, []);
-    if (describeOperation(operation).length > 0 && operation.type !== 'wait') this.writers.add(id);
+    const changesNoObject = ['wait', 'move-records', 'accept-record'].includes(operation.type);
+    if (describeOperation(operation).length > 0 && !changesNoObject) this.writers.add(id);
   }
 }

@@ -2,12 +2,13 @@ import pLimit from 'p-limit';
 
 import { lazy } from '../collections.ts';
 import { isInstalled, type History } from '../decide/history.ts';
-import { isUnsettled, type Ledger } from '../decide/ledger.ts';
+import { isOwned, isUnsettled, type Ledger } from '../decide/ledger.ts';
 import { eventOfResume, missedEvent } from '../decide/next-step.ts';
 import { HPA } from '../decide/pins.ts';
 import { beginSet, type Staging } from '../decide/set-log.ts';
 import { transition } from '../decide/states.ts';
 import { takeIn } from '../decide/take-in.ts';
+import { APPLICATION } from '../decide/takeover/tool-marks.ts';
 import { createExecutor } from '../execute/executor.ts';
 import type { Waits } from '../execute/waits.ts';
 import { contentsOf, type Desired, type DesiredSet } from '../fleet/desired-set.ts';
@@ -43,6 +44,8 @@ export interface PassMode {
   readonly sweep?: boolean;
   readonly dryRun?: boolean;
   readonly allowUninstalls?: boolean;
+  /** First have other tools let go of what git lists. */
+  readonly takeover?: boolean;
   /** How many releases of the cluster are worked on at once. */
   readonly concurrency?: number;
 }
@@ -59,6 +62,7 @@ export interface Beginning extends Loaded {
   readonly origin: () => Promise<Whereabouts | undefined>;
   readonly mode: PassMode;
   readonly kube: KubeClient;
+  readonly management?: KubeClient | undefined;
   readonly store: LedgerStore;
   readonly tools: Toolbox;
   readonly waits: Waits;
@@ -74,7 +78,8 @@ export async function beginPass(beginning: Beginning): Promise<Pass> {
   const { sweep = false, allowUninstalls = false, concurrency = 8 } = mode;
   const { ledger } = store;
   const records = new HelmRecords(kube);
-  const flux = new FluxObjects(kube, desired.set.fleet);
+  const freed = new Set<string>();
+  const flux = new FluxObjects(kube, desired.set.fleet, freed);
   const suspensions = new Suspensions(kube, desired.set.fleet);
   const inputs = new Inputs(desired, tools, redactor, signal);
   const [histories, suspended, known, lister] = await Promise.all([
@@ -96,12 +101,14 @@ export async function beginPass(beginning: Beginning): Promise<Pass> {
     otherFleets: store.others,
     kept: new KeptObjects(kube),
     unexecuted: new Unexecuted(),
+    freed,
+    applications: lazy(() => kube.list(APPLICATION)),
     noticed: (objects) => noteObjects(redactor, objects),
     crdKeys: lazy(async () => new Set((await kube.list(CRD, { metadataOnly: true })).map(keyOf))),
     autoscalers: lazy(() => kube.list(HPA)),
   };
   const writers = {
-    execute: createExecutor(kube, flux, waits),
+    execute: createExecutor(kube, flux, waits, beginning.management),
     announce: (id: string, activity: string) => results.say(id, activity),
     saveLedger: store.save,
     clearSuspension: (id: string) => suspensions.clear(id),
@@ -117,6 +124,10 @@ export async function beginPass(beginning: Beginning): Promise<Pass> {
   // A pass that could apply config but not render afterwards would leave releases suspended.
   if (Object.values(ledger.releases).some((entry) => !entry.removal && isUnsettled(entry)))
     await tools.helm.ready();
+  for (const { id } of set.releases.filter((release) => !isOwned(ledger.releases[release.id]))) {
+    const found = await records.findElsewhere(id, histories);
+    if (found) histories.set(id, found);
+  }
   await noteWhatHappened(observer, histories, suspended);
   doubtConfigOfVanished(ledger, set, histories);
 

@@ -16,6 +16,7 @@ import { beginPass, type Loaded, type PassMode } from './begin-pass.ts';
 import { Results } from './results.ts';
 import { Lease } from './state/lease.ts';
 import { LedgerStore, type ClusterIdentity } from './state/ledger-store.ts';
+import { takeFromTools } from './steps/takeover.ts';
 import type { Toolbox } from './toolbox.ts';
 import { visit } from './visit.ts';
 import { walkGraph } from './walk-graph.ts';
@@ -27,6 +28,8 @@ export interface PassRequest extends PassMode {
   readonly target: ClusterIdentity & Pick<DesiredSet, 'connection' | 'suspend' | 'engine'>;
   readonly commit: string | undefined;
   readonly kube: KubeClient;
+  /** For a takeover: the cluster from which the other tool manages this one. */
+  readonly management?: KubeClient | undefined;
   /** Called once the lock is held, so that a late pass cannot go back to an older commit. */
   readonly load: () => Promise<Loaded>;
   /** Asked while the pass waits: whether `load` would give another commit now. */
@@ -112,7 +115,7 @@ async function converge(
   lease: Lease | undefined,
   begun: Loaded & { kube: KubeClient; store: LedgerStore; redactor: Redactor; results: Results },
 ): Promise<Ending> {
-  const { deadline, origin, tools, hasNewerCommit } = request;
+  const { deadline, origin, tools, hasNewerCommit, management } = request;
   const stop = new AbortController();
   const outOfTime = (): void => stop.abort(new FermataError('out-of-time', 'the pass ran out of time'));
   const timer = deadline && setTimeout(outOfTime, deadline.at - Date.now());
@@ -124,7 +127,9 @@ async function converge(
     hasNewerCommit: async () => lease?.isWanted() === true || (await hasNewerCommit?.()) === true,
   });
   try {
-    const pass = await beginPass({ ...begun, origin, tools, waits, signal, mode: request });
+    const pass = await beginPass({ ...begun, origin, tools, waits, signal, management, mode: request });
+    if (request.takeover && !(await takeFromTools(pass, management)))
+      return { status: 'unconverged', reason: 'nothing was taken over, and no other tool was stopped' };
     const { effects, ledger, set } = pass;
     const hasFlux =
       set.engine === 'flux' || Object.values(ledger.releases).some(({ engine }) => engine === 'flux');

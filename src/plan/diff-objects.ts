@@ -1,7 +1,7 @@
 import { count, sortedSet } from '../collections.ts';
 import { describeRecreate, judgeDeletion, type DeletionRules } from '../decide/deletion.ts';
 import { CRD } from '../fleet/kinds.ts';
-import { covers, usualAliases } from '../fleet/object-ref.ts';
+import { adoptionOf, usualAliases } from '../fleet/object-ref.ts';
 import { idOf, keyOf, kindOf, nameOf, type KubeObject } from '../fleet/objects.ts';
 import { toJson, valueAt, type Json } from '../json.ts';
 import { diffFields, formatPath, type FieldChange } from './field-diff.ts';
@@ -74,7 +74,7 @@ function removal(object: KubeObject, policy: DeletionRules['policy'], warnings: 
   const ruling = judgeDeletion({ object, owner: OWN }, cause, rules);
   if (ruling.type !== 'delete') return { key, change: 'kept', fields: [], note: 'stays in the cluster' };
 
-  const adopted = covers(policy.adopt, idOf(object), usualAliases);
+  const adopted = adoptionOf(policy.adopt, idOf(object), usualAliases) !== undefined;
   const ifAdopted = judgeDeletion({ object, owner: OWN, adopted }, cause, rules);
   if (ifAdopted.type !== 'delete')
     return { key, change: 'removed', fields: [], note: 'stays where it was adopted' };

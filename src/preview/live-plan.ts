@@ -18,6 +18,8 @@ const ACTIONS: Readonly<Record<Action, ChangeAction>> = {
   uninstall: 'uninstall',
   prune: 'prune',
   forget: 'keep',
+  stop: 'keep',
+  free: 'keep',
 };
 
 /** The plan that passes in a dry run add up to. */

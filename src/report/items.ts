@@ -1,5 +1,5 @@
 import type { Drift } from '../decide/drift-report.ts';
-import { isTrouble, type Action, type ItemResult } from '../decide/outcome.ts';
+import { isTrouble, TAKEOVER, type Action, type ItemResult } from '../decide/outcome.ts';
 import { isConfigId } from '../fleet/desired-set.ts';
 import type { Tone } from './terminal.ts';
 
@@ -14,6 +14,8 @@ const DONE: Readonly<Record<Action, string>> = {
   uninstall: 'uninstalled',
   prune: 'pruned',
   forget: 'let go',
+  stop: 'stopped',
+  free: 'freed',
 };
 
 /** One word for what happened to an item: its trouble if it has any, or else what was done. */
@@ -74,7 +76,9 @@ export function nextCommand(item: ItemResult, cluster: string): string | undefin
   return item.state === 'blocked' || needsApproval ? `fermata plan --live ${here}` : `fermata apply ${here}`;
 }
 
-export function kindOfItem({ id }: Pick<ItemResult, 'id'>): 'release' | 'config' | 'cleanup' {
+export function kindOfItem({ id }: Pick<ItemResult, 'id'>): 'release' | 'config' | 'cleanup' | 'takeover' {
+  // Only another tool's object has a kind before its name.
+  if (id === TAKEOVER || /^[A-Z]/.test(id)) return 'takeover';
   return isConfigId(id) ? 'config' : id.includes('/') ? 'release' : 'cleanup';
 }
 

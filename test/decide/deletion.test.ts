@@ -178,17 +178,16 @@ describe('whose is this object', () => {
       { more: { ownerReferences: [{ controller: true, kind: 'Db', name: 'x' }] } },
       other('Db/x'),
     ],
-    ['Argo CD has it', { marks: { 'argocd.argoproj.io/tracking-id': 'shop:x' } }, other('application shop')],
-    ['Flux has it', { fluxOwner: 'the Flux Kustomization' }, other('Flux')],
+    ['Flux has it', { toolOwner: 'the Flux Kustomization' }, { ...other('Flux'), isTool: true }],
   ])(
     '%s',
     (
       _,
-      { marks = {}, more, listed = false, fluxOwner, objects = {}, asker = 'apps/web', hadIt = false },
+      { marks = {}, more, listed = false, toolOwner, objects = {}, asker = 'apps/web', hadIt = false },
       owner,
     ) => {
       const ledger = { ...converged([release('apps/web'), release('apps/db'), config('c')]), objects };
-      const sighting = { live: annotated(marks, more), isListedByRelease: listed, fluxOwner };
+      const sighting = { live: annotated(marks, more), isListedByRelease: listed, toolOwner };
       expect(
         ownerOf(sighting, { ledger, otherFleets: new Map([['damaged', undefined]]) }, { id: asker, hadIt }),
       ).toEqual(owner);

@@ -14,7 +14,7 @@ export interface ApplyOptions extends FleetOptions, StageOptions {
   readonly exitCode?: boolean;
 }
 
-/** `apply`, and with `sweep` set, `sweep`. */
+/** `apply`, and with their flag set, `sweep` and `takeover`. */
 export function apply(options: ApplyOptions, host: Host): Promise<ExitCode> {
   return usingRepository(options, host, async (repository) => {
     const snapshot = await repository.at(options.ref ?? 'HEAD');

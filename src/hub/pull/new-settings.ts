@@ -1,4 +1,5 @@
 import type { DesiredRelease, DesiredSet } from '../../fleet/desired-set.ts';
+import { isWildcard } from '../../fleet/object-ref.ts';
 
 /** What the set uses that the first release's agent would drop or refuse. */
 export function newSettingIn(set: DesiredSet): string | undefined {
@@ -6,6 +7,9 @@ export function newSettingIn(set: DesiredSet): string | undefined {
   return [
     ...releases.map(newSettingOf),
     ...configs.map(({ built, path }) => built && `${path} has a kustomization, another source or patches`),
+    ...[...releases, ...configs].map(
+      ({ id, policy }) => policy.adopt.some(isWildcard) && `${id} has a wildcard in adopt`,
+    ),
     decommission && 'the Cluster sets decommission',
     (maxPrunes ?? maxFleetUninstalls) !== undefined && 'the Fleet sets maxPrunes or maxFleetUninstalls',
     registries.some(({ verifyDigests }) => verifyDigests !== undefined) && 'the Fleet sets verifyDigests',

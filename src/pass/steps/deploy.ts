@@ -2,10 +2,11 @@ import { sortedSet } from '../../collections.ts';
 import { decideCrds } from '../../decide/chart-crds.ts';
 import { TRIAL_DAYS } from '../../decide/guards.ts';
 import { objectsIn } from '../../decide/helm-record.ts';
-import { isInstalled, nextRevision, type History } from '../../decide/history.ts';
+import { isInstalled, isOthers, nextRevision, type History } from '../../decide/history.ts';
 import { droppedInGeneration, isOwned, type ReleaseEntry } from '../../decide/ledger.ts';
 import { lastGood, triesSoFar } from '../../decide/next-step.ts';
 import type { Outcome } from '../../decide/outcome.ts';
+import { RUN_TAKEOVER } from '../../decide/ownership.ts';
 import { decideRevision } from '../../decide/revision.ts';
 import { transition } from '../../decide/states.ts';
 import type { DesiredRelease } from '../../fleet/desired-set.ts';
@@ -19,12 +20,13 @@ import { missingRequirement } from '../../observe/requires.ts';
 import type { Pass } from '../context.ts';
 import { renderRelease } from '../inputs/forecast.ts';
 import type { ReleaseInputs } from '../inputs/inputs.ts';
+import { acceptance } from './accept.ts';
 import { suspensionOf } from './catch-up.ts';
 import { diffsOf } from './outcomes.ts';
 import { carryOut, conclude } from './revision.ts';
 import { subjectOf, usesSecrets, writerOf } from './subject.ts';
 
-const TAKEOVER = `takes over a release that exists; if it leaves git unchanged within ${TRIAL_DAYS} days it is let go, and otherwise uninstalled`;
+const TRIAL = `if it leaves git unchanged within ${TRIAL_DAYS} days it is let go, and otherwise uninstalled`;
 
 export interface Deployment {
   readonly release: DesiredRelease;
@@ -45,7 +47,7 @@ export async function deploy(
   if (rival !== undefined)
     return {
       state: 'blocked',
-      reason: `the release belongs to ${rival}. Remove it there first, without uninstalling it`,
+      reason: `the release belongs to ${rival}. ${rival.startsWith('fleet') ? 'Remove it there first, without uninstalling it' : RUN_TAKEOVER}`,
     };
   const missing = await missingRequirement(observer, release);
   if (missing !== undefined) return { state: 'held', reason: missing };
@@ -67,7 +69,29 @@ export async function deploy(
   const previous = await observer.records.live(id, history);
   const { record, manifests, lookups } = await renderRelease(pass, rendering, previous);
   const subject = await subjectOf(observer, release, writerOf(observer, release));
-  wants.state(release, [...objectsIn(record).keys()]);
+  const keys = [...objectsIn(record).keys()];
+  wants.state(release, keys);
+  const noteRender = (): void => {
+    // A failed upgrade may roll back to what an earlier chart looked up. Its own Secrets are in its records.
+    const all = sortedSet([...(entry.lookups ?? []), ...lookups.filter((key) => !keys.includes(key))]);
+    entry.lookups = all.length > 0 ? all : undefined;
+    entry.crds = policy.crds === 'skip' ? undefined : chartCrds.map(keyOf);
+    entry.hasNoSecrets &&= !usesSecrets(release, pass.set) && !entry.lookups;
+  };
+
+  const exists = !isOwned(entry) && isInstalled(history);
+  const accept = exists && (await acceptance(pass, rendering, history, [previous.at(-1), record]));
+  if (accept) {
+    await beginTakeover(pass, release, entry, isOthers(history));
+    await effects.perform({ id, timeout: policy.timeout }, [accept]);
+    transition(entry, { type: 'accepted', hash: inputs.hash, revision: accept.revision });
+    // Flux makes a revision of whatever it is handed, so under that engine it gets the release with its first change.
+    entry.engine = 'helm';
+    noteRender();
+    const notes = [...crds.notes, `takes over revision ${accept.revision} as it is; ${TRIAL}`];
+    return { state: 'ready', notes };
+  }
+
   const change = await observeRelease(observer, wants, subject, {
     action,
     record,
@@ -94,8 +118,11 @@ export async function deploy(
         : undefined,
   });
 
-  const isTakeover = !isOwned(entry) && isInstalled(history);
-  const notes = [...crds.notes, ...(isTakeover ? [TAKEOVER] : [])];
+  // Argo CD leaves a release's objects, and no records.
+  const isInherited =
+    !isOwned(entry) && wanted.some((one) => one.isInherited && one.object.kind !== 'Namespace');
+  const isTakeover = exists || isInherited;
+  const notes = [...crds.notes, ...(isTakeover ? [`takes over a release that exists; ${TRIAL}`] : [])];
   const blocks = wants.reserve(id, wanted, decision.blocks);
   if (blocks.length > 0)
     return { state: 'blocked', reason: blocks.join('\n'), notes, diffs: diffsOf(entry.hasNoSecrets, wanted) };
@@ -103,6 +130,7 @@ export async function deploy(
   const suspension = await suspensionOf(pass, id);
   if (suspension) return { state: 'suspended', suspension };
 
+  if (isTakeover) await beginTakeover(pass, release, entry, isInherited || isOthers(history));
   if (entry.engine !== set.engine) {
     // The old engine lets go before the new one writes, so there are never two.
     transition(entry, { type: 'doubted' });
@@ -131,16 +159,25 @@ export async function deploy(
     pins: pinned.length > 0 ? Object.fromEntries(pinned) : undefined,
     hasTestsLeft: set.engine === 'flux' ? policy.test : undefined,
   });
-  if (isTakeover) entry.isTakeoverPending = true;
-  // A failed upgrade may roll back to what an earlier chart looked up. Its own Secrets are in its records.
-  const foreign = lookups.filter((key) => !wanted.some((one) => one.key === key));
-  const allLookups = sortedSet([...(entry.lookups ?? []), ...foreign]);
-  entry.lookups = allLookups.length > 0 ? allLookups : undefined;
-  entry.crds = policy.crds === 'skip' ? undefined : chartCrds.map(keyOf);
-  entry.hasNoSecrets &&= !usesSecrets(release, pass.set) && !entry.lookups;
+  noteRender();
   effects.announce(id, action === 'install' ? 'installing' : 'upgrading');
   return conclude(pass, release, entry, async () => {
     await carryOut(pass, subject, entry, decision);
     return { state: 'ready', action, notes: [...notes, ...decision.notes], diffs };
   });
+}
+
+/** The ledger knows of a takeover before any record shows it. */
+async function beginTakeover(
+  { observer, effects }: Pass,
+  { id, policy }: DesiredRelease,
+  entry: ReleaseEntry,
+  isOnTrial: boolean,
+): Promise<void> {
+  entry.isTakeoverPending = true;
+  if (isOnTrial) entry.takeover = { at: observer.kube.transport.now(), definition: entry.definition };
+  await effects.saveLedger();
+  const from = observer.records.storedAs(id);
+  if (from !== undefined)
+    await effects.perform({ id, timeout: policy.timeout }, [{ type: 'move-records', from }]);
 }

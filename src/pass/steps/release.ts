@@ -1,7 +1,7 @@
 import { poll } from '../../async.ts';
 import { lazy } from '../../collections.ts';
 import { failureOf } from '../../decide/failure.ts';
-import { isInstalled, isLetGo, isUnfinished, type History } from '../../decide/history.ts';
+import { isInstalled, isOthers, isUnfinished, type History } from '../../decide/history.ts';
 import { isUnsettled, type ReleaseEntry } from '../../decide/ledger.ts';
 import { markLetGo } from '../../decide/new-record.ts';
 import { nextStep, type NextStep } from '../../decide/next-step.ts';
@@ -145,8 +145,7 @@ async function converge(pass: Pass, visit: Visit): Promise<Outcome> {
       needs: release.needs,
       chart: chartLabel(release.chart),
     });
-    // After a lost ledger, Fermata takes over releases of its own making.
-    if (entry.isTakeoverPending && (isLetGo(history) || history.some(({ stamped }) => !stamped)))
+    if (entry.isTakeoverPending && (entry.takeover ?? isOthers(history)))
       entry.takeover = { at: pass.observer.kube.transport.now(), definition: entry.definition };
     entry.isTakeoverPending = undefined;
     await pass.effects.perform({ id, timeout: policy.timeout }, markLetGo(id, history, null));
