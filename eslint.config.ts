@@ -7,7 +7,7 @@ import tseslint from 'typescript-eslint';
 /** The rows of `src/`, top first. A folder imports from its own row or those below. */
 const ROWS = [
   ['cli', 'hosts'],
-  ['hub', 'agent', 'doctor'],
+  ['hub', 'agent', 'doctor', 'import'],
   ['report', 'github'],
   ['stages'],
   ['pass', 'preview'],

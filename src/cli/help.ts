@@ -11,13 +11,20 @@ Variables:
   KUBECONFIG, SOPS_*          as usual
   HTTPS_PROXY, NO_PROXY       as for kubectl and helm
   SSL_CERT_FILE, SSL_CERT_DIR as for kubectl and helm
-  FERMATA_HELM, FERMATA_SOPS, FERMATA_KUSTOMIZE
+  FERMATA_HELM, FERMATA_SOPS, FERMATA_KUSTOMIZE, FERMATA_HELMFILE
                               the programs to run, if they are not on PATH
   FERMATA_SSH_KEY, FERMATA_SSH_KNOWN_HOSTS
                               for git over SSH, in place of the ssh program
   FERMATA_SECRETS_DIR         a folder with one file for each named secret
   FERMATA_CACHE_DIR           where downloads are kept (default: ~/.cache/fermata)
   FERMATA_GITHUB_TOKEN        the login for --repo URL`,
+  import: `
+It exits with 1 if anything could not be converted, and says what to do about each. Encrypted files are copied as they are.
+
+Examples:
+  fermata import flux ../fleet-infra --out fleet
+  fermata import helmfile helmfile.yaml.gotmpl --environment prod --out fleet
+  fermata import argocd ../apps --out fleet --output json`,
   validate: `
 Examples:
   fermata validate

@@ -1,9 +1,11 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 
 import manifest from '../../package.json' with { type: 'json' };
 import { parseDuration } from '../fleet/duration.ts';
+import { TOOLS, type Tool } from '../import/model.ts';
 import type { AgentOptions } from './commands/agent.ts';
 import type { ApplyOptions } from './commands/apply.ts';
+import type { ImportOptions } from './commands/import.ts';
 import type { InitOptions } from './commands/init.ts';
 import type { LockOptions } from './commands/lock.ts';
 import type { PlanOptions } from './commands/plan.ts';
@@ -39,10 +41,7 @@ export function buildProgram(host: Host, run: Run): Command {
       .option('--repo <dir|url>', 'the profile repository', '.')
       .option('--path <folder>', "the fleet's folder, if it is not the top of --repo")
       .option('--ref <ref>', `a branch, tag or commit (default: ${ref})`)
-      .option('--cluster <name>', 'only this cluster; repeat it for more', (name, names?: string[]) => [
-        ...(names ?? []),
-        name,
-      ])
+      .option('--cluster <name>', 'only this cluster; repeat it for more', repeated)
       .option('-l, --selector <selector>', 'only the clusters with these labels, as for kubectl')
       .addOption(outputOption(formats));
   const passing = (usage: string, summary: string): Command =>
@@ -63,6 +62,21 @@ export function buildProgram(host: Host, run: Run): Command {
     .addOption(outputOption([]))
     .action((dir: string | undefined, o: InitOptions) =>
       run(o.output, async () => (await import('./commands/init.ts')).init(dir ?? '.', o, host)),
+    );
+
+  command('import', "write a profile repository from another tool's; needs no cluster or key")
+    .addArgument(new Argument('<tool>', 'the tool that deploys it today').choices(TOOLS))
+    .argument('<source>', 'its repository, or a folder or file in that')
+    .requiredOption('--out <dir>', 'the new folder to write')
+    .option(
+      '--cluster <name=folder>',
+      "for flux: a cluster's folder, in place of those it finds; repeat it for more",
+      repeated,
+    )
+    .option('-e, --environment <name>', 'for helmfile: only this environment; repeat it for more', repeated)
+    .addOption(outputOption([]))
+    .action((tool: Tool, source: string, o: ImportOptions) =>
+      run(o.output, async () => (await import('./commands/import.ts')).importFrom(tool, source, o, host)),
     );
 
   onFleet('validate', 'check the repository, offline', TREE).action((o: FleetOptions) =>
@@ -184,6 +198,10 @@ function outputOption(more: readonly Output[]): Option {
   return new Option('-o, --output <format>', 'the form of the result')
     .choices(['text', 'json', ...more])
     .default('text');
+}
+
+function repeated(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
 }
 
 function wholeNumber(least: number, most: number): (text: string) => number {

@@ -1,3 +1,13 @@
+import { basename } from 'node:path';
+
+/** A new fleet is named after its folder. */
+export function fleetNameFor(folder: string): string {
+  const name = basename(folder)
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '-');
+  return name.slice(0, 63).replace(/^-|-$/g, '') || 'fleet';
+}
+
 /** The small working repository that `fermata init` writes, by path. */
 export function starterFiles(fleet: string, context: string): Record<string, string> {
   return {

@@ -12,6 +12,7 @@ import { FermataError, hasCode } from '../errors.ts';
 import { splitReleaseId } from '../fleet/desired-set.ts';
 import { keyOf, type KubeObject } from '../fleet/objects.ts';
 import { objectsAt, sameJson, textAt, type JsonObject } from '../json.ts';
+import { unless } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { joinDocuments, parseManifest } from '../plan/manifest.ts';
 
@@ -67,9 +68,12 @@ export class HelmRecords {
     return this.#elsewhere.get(id);
   }
 
-  /** A damaged record of some other release must not stop this one. */
+  /** A record of some other release, which is damaged or not for Fermata to read, must not stop this one. */
   async #namespaceIn(id: string, history: History): Promise<string | undefined> {
-    const secret = await this.#kube.get(keyOf(secretOfRecord(id, history.at(-1)?.number ?? 0)));
+    const secret = await unless(
+      [403],
+      this.#kube.get(keyOf(secretOfRecord(id, history.at(-1)?.number ?? 0))),
+    );
     try {
       return secret && textAt(recordIn(secret), 'namespace');
     } catch {

@@ -19,6 +19,7 @@ import { observe } from '../flux/state.ts';
 import type { Whereabouts } from '../git/repository.ts';
 import { HelmRecords } from '../helm/records.ts';
 import { HelmRenderer } from '../helm/renderer.ts';
+import { unless } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Lineage } from '../lineage/lineage.ts';
 import { KeptObjects } from '../observe/kept-objects.ts';
@@ -102,7 +103,7 @@ export async function beginPass(beginning: Beginning): Promise<Pass> {
     kept: new KeptObjects(kube),
     unexecuted: new Unexecuted(),
     freed,
-    applications: lazy(() => kube.list(APPLICATION)),
+    applications: lazy(async () => (await unless([403], kube.list(APPLICATION))) ?? []),
     noticed: (objects) => noteObjects(redactor, objects),
     crdKeys: lazy(async () => new Set((await kube.list(CRD, { metadataOnly: true })).map(keyOf))),
     autoscalers: lazy(() => kube.list(HPA)),

@@ -146,5 +146,5 @@ test('a release of another fleet is blocked, until that fleet lets it go', async
 
   await theirs.converge({});
   await w.converge();
-  expect(await theirs.revisions('app')).toEqual(['superseded', 'deployed']);
+  expect(await one.helmHistory(theirs.ns, 'app')).toMatchObject([{ labels: { 'fermata/fleet': w.ns } }]);
 });

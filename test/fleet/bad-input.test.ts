@@ -40,7 +40,10 @@ describe('a field of a release', () => {
     ['dependsOn: cache', 'dependsOn: must be a list. Write it as [a, b], or start each item with a dash.'],
     ['dependsOn: [a/b/c]', 'dependsOn[0]: does not name a release. Write namespace/name, or name.'],
     ['values: [a]', 'values: must be a map. Write it as key: value.'],
-    ['adopt: [ConfigMap]', 'adopt[0]: does not name one object. Write Kind/name or Kind/namespace/name.'],
+    [
+      'adopt: [ConfigMap]',
+      "adopt[0]: does not name one object. Write Kind/name or Kind/namespace/name, or for many Kind/* or '*'.",
+    ],
     [
       'recreate: [Deployment/*]',
       'recreate[0]: is not an object reference. Write Kind, Kind/name or Kind/namespace/name.',

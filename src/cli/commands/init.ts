@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
-import { basename, dirname, join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 
 import { someOf, sortedSet } from '../../collections.ts';
 import { FermataError, messageOf } from '../../errors.ts';
@@ -8,7 +8,7 @@ import { schemaFiles } from '../../fleet/json-schema.ts';
 import { isFolder } from '../../git/layout.ts';
 import { Kubeconfigs } from '../../kube/kubeconfig.ts';
 import { EXIT, printResult, type ExitCode, type Host, type Output } from '../console.ts';
-import { starterFiles } from '../starter-files.ts';
+import { fleetNameFor, starterFiles } from '../starter-files.ts';
 
 export interface InitOptions {
   readonly context?: string;
@@ -17,12 +17,7 @@ export interface InitOptions {
 
 export async function init(directory: string, options: InitOptions, host: Host): Promise<ExitCode> {
   const root = resolve(directory);
-  const fleet =
-    basename(root)
-      .toLowerCase()
-      .replace(/[^a-z0-9]+/g, '-')
-      .slice(0, 63)
-      .replace(/^-|-$/g, '') || 'fleet';
+  const fleet = fleetNameFor(root);
   const schemas = Object.entries(schemaFiles()).map(([name, text]) => [`schemas/${name}`, text] as const);
   // The current context may be production, so it is never taken unasked.
   const context = options.context ?? 'dev';
