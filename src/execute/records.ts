@@ -56,8 +56,10 @@ export async function deleteRecords({ id, writer }: Run, revisions: readonly num
 
 /** The newest is copied first and deleted last. By that one, a later pass knows a move that was cut short. */
 export async function moveRecords(run: Run, from: string): Promise<void> {
-  const revisions = (await new HelmRecords(run.kube).history(from)).map(({ number }) => number);
-  for (const revision of revisions.toReversed()) {
+  const records = new HelmRecords(run.kube);
+  const revisions = (await records.history(from)).map(({ number }) => number);
+  const [oldestCopy] = await records.history(run.id);
+  for (const revision of revisions.filter((one) => one < (oldestCopy?.number ?? Infinity)).reverse()) {
     const original = await run.kube.get(keyOf(secretOfRecord(from, revision)));
     if (!original) continue;
     const { labels, annotations } = original.metadata;

@@ -41,6 +41,8 @@ export interface Evaluation {
   readonly selector?: string | undefined;
   readonly embedsValues?: boolean;
   readonly standIn?: string;
+  /** Read YAML 1.1, as Helm does, and not 1.2. */
+  readonly isOldYaml?: boolean;
 }
 
 /** The real helmfile, with no cluster, no key and no hooks. */
@@ -121,7 +123,7 @@ export class Helmfile {
 
   async #run(
     entry: string,
-    { environment, selector, standIn = STAND_INS[0] }: Evaluation,
+    { environment, selector, isOldYaml, standIn = STAND_INS[0] }: Evaluation,
     command: readonly string[],
   ): Promise<string> {
     const { env, signal } = this.#reading;
@@ -141,6 +143,7 @@ export class Helmfile {
       HELMFILE_CACHE_HOME: join(this.#scratch, 'cache'),
       HELMFILE_UPGRADE_NOTICE_DISABLED: 'true',
       FERMATA_STAND_IN: standIn,
+      ...(isOldYaml && { HELMFILE_GO_YAML_V3: 'false' }),
     };
     const slow = AbortSignal.timeout(SECONDS * 1000);
     const args = [...flags, ...(selector === undefined ? [] : [`--selector=${selector}`]), ...command];

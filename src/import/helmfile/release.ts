@@ -3,14 +3,14 @@ import { isAbsolute, posix } from 'node:path';
 import { refuse, type Place } from '../../fleet/problem.ts';
 import { valueOf } from '../../fleet/yaml/nodes.ts';
 import { parseYaml } from '../../fleet/yaml/parse-yaml.ts';
-import { resolvePlain } from '../../fleet/yaml/scalars.ts';
 import { isObject, objectsAt, textAt, toJson, valueAt, type Json, type JsonObject } from '../../json.ts';
 import type { Chart, Release } from '../model.ts';
 import { gitChart, localChart, ociChart, remoteChart } from '../read/charts.ts';
 import { patchesOf } from '../read/patches.ts';
 import type { Reading } from '../read/reading.ts';
 import { typedSetValue, Values } from '../read/values.ts';
-import type { Helmfile, State } from './helmfile-program.ts';
+import { AMBIGUOUS, type Evaluated } from './evaluate.ts';
+import type { Helmfile } from './helmfile-program.ts';
 
 const READ =
   'name namespace chart version values valuesTemplate secrets set setString setTemplate needs installed installedTemplate condition kubeContext wait waitTemplate timeout createNamespace missingFileHandler valuesPathPrefix labels hooks inherit plainHttp devel jsonPatches strategicMergePatches'.split(
@@ -18,24 +18,19 @@ const READ =
   );
 const REFUSED = ['transformers', 'postRenderer', 'forceNamespace', 'dependencies', 'reuseValues'];
 
-/** One release, as helmfile gives it with the paths of its values, and with their contents. */
-export interface Evaluated {
-  readonly state: State;
-  readonly spec: JsonObject;
-  readonly embedded: JsonObject;
-  readonly place: Place;
-  readonly identity: Pick<Release, 'name' | 'namespace'>;
-}
+type Placed = Evaluated & { readonly place: Place };
 
-export async function releaseOf(
-  reading: Reading,
-  helmfile: Helmfile,
-  evaluated: Evaluated,
-): Promise<Release> {
+export async function releaseOf(reading: Reading, helmfile: Helmfile, evaluated: Placed): Promise<Release> {
   const { state, spec, place, identity } = evaluated;
   const { findings } = reading;
   const setting = (field: string): Json | undefined =>
     spec[field] ?? valueAt(state.spec, 'helmDefaults', field);
+  if (evaluated.usesSecretsOfEnvironment)
+    refuse(
+      place,
+      "it uses the environment's secrets in a template",
+      "Move those values to a file under the release's own secrets, and import again.",
+    );
   const refused = REFUSED.find((field) => setting(field));
   if (refused !== undefined)
     refuse(
@@ -79,11 +74,11 @@ export async function releaseOf(
 
 async function valuesOf(
   { repository: { files } }: Reading,
-  { spec, embedded, place }: Evaluated,
+  { spec, embedded, inOldYaml, place }: Placed,
   pathOf: (written: string) => string,
 ): Promise<Values> {
   const values = new Values();
-  const contents = [embedded.values ?? []].flat();
+  const [contents, oldContents] = [[embedded.values ?? []].flat(), [inOldYaml?.values ?? []].flat()];
   const prefix = textAt(spec, 'valuesPathPrefix') ?? '';
   const written = [spec.values ?? []].flat();
   const found = await Promise.all(
@@ -97,11 +92,11 @@ async function valuesOf(
     );
   for (const [index, entry] of written.entries()) {
     if (found[index] === undefined) continue;
-    const content = contents.shift();
+    const [content, old] = [contents.shift(), oldContents.shift()];
     const path = typeof entry === 'string' ? pathOf(prefix + entry) : undefined;
     if (path !== undefined && !path.endsWith('.gotmpl')) await values.addFile(files, path, place);
     else if (isObject(content))
-      values.add(path === undefined ? content : (asHelmReads(content, await files.text(path)) as JsonObject));
+      values.add(path === undefined ? content : (asHelmReads(content, old) as JsonObject));
   }
   for (const entry of [spec.secrets ?? []].flat()) {
     if (typeof entry !== 'string' || entry.endsWith('.gotmpl'))
@@ -137,7 +132,7 @@ async function valuesOf(
 /** Each entry is a patch, or a file of them. Helmfile applies the strategic ones first. */
 async function patchesIn(
   { repository: { files } }: Reading,
-  { spec, place }: Evaluated,
+  { spec, place }: Placed,
   pathOf: (written: string) => string,
 ): Promise<JsonObject[]> {
   const patches: JsonObject[] = [];
@@ -168,26 +163,23 @@ async function patchesIn(
 }
 
 /** Helmfile embeds a template's bare `yes` as text, but hands Helm the template's own text, where it is true. */
-function asHelmReads(value: Json, template: string, key = ''): Json {
+function asHelmReads(value: Json, inOldYaml: Json | undefined): Json {
   if (isObject(value))
     return Object.fromEntries(
-      Object.entries(value).map(([name, child = null]) => [name, asHelmReads(child, template, name)]),
+      Object.entries(value).map(([key, child = null]) => [key, asHelmReads(child, valueAt(inOldYaml, key))]),
     );
-  if (Array.isArray(value)) return value.map((item) => asHelmReads(item, template));
-  if (typeof value !== 'string' || typeof resolvePlain(value).value !== 'boolean') return value;
-  const isBare = template.split('\n').some(
-    (line) =>
-      line
-        .replace(/\s+#.*/, '')
-        .trim()
-        .replace(/^- /, '') === (key ? `${key}: ${value}` : value),
-  );
-  return isBare ? resolvePlain(value).value : value;
+  if (Array.isArray(value))
+    return value.map((item, index) => asHelmReads(item, valueAt(inOldYaml, String(index))));
+  const isReadOtherwise =
+    typeof value === 'string' &&
+    AMBIGUOUS.test(value) &&
+    (typeof inOldYaml === 'boolean' || value.length > 3);
+  return isReadOtherwise ? (inOldYaml ?? value) : value;
 }
 
 async function chartOf(
   { repository: { files }, findings }: Reading,
-  { state, spec, place }: Evaluated,
+  { state, spec, place }: Placed,
   pathOf: (written: string) => string,
 ): Promise<Chart> {
   const [written = '', version] = [

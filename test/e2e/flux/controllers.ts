@@ -11,9 +11,9 @@ import { startStandIn } from './stand-in.ts';
 /**
  * Gives a cluster Flux's real CRDs, and controllers. Those are the real helm-controller and source-controller
  * if `FERMATA_TEST_FLUX` names a folder that holds them, and otherwise the stand-in. Any `.yaml` files in that
- * folder are taken as the CRDs that go with them.
+ * folder are taken as the CRDs that go with them. `more` are further controllers in it.
  */
-export async function startFlux(cluster: TestCluster): Promise<() => Promise<void>> {
+export async function startFlux(cluster: TestCluster, more: string[] = []): Promise<() => Promise<void>> {
   const folder = process.env.FERMATA_TEST_FLUX;
   const own = folder ? (await readdir(folder)).filter((name) => name.endsWith('.yaml')) : [];
   const files = folder && own.length > 0 ? folder : '-';
@@ -26,14 +26,14 @@ export async function startFlux(cluster: TestCluster): Promise<() => Promise<voi
     'crd',
     ...['helmreleases.helm', 'ocirepositories.source'].map((name) => `${name}.toolkit.fluxcd.io`),
   ]);
-  return folder ? startReal(cluster, folder) : startStandIn(cluster);
+  return folder ? startReal(cluster, folder, more) : startStandIn(cluster);
 }
 
 export async function exportedCrds() {
   const { flux } = await ensureTools(['flux']);
   const { stdout } = await execa(
     flux,
-    ['install', '--export', '--components=source-controller,helm-controller'],
+    ['install', '--export', '--components=source-controller,helm-controller,kustomize-controller'],
     { env: { KUBECONFIG: '/dev/null' } },
   );
   const crds = parseAllDocuments(stdout).filter(
@@ -42,7 +42,7 @@ export async function exportedCrds() {
   return crds.map((document) => JSON.stringify(document.toJS())).join('\n---\n');
 }
 
-async function startReal(cluster: TestCluster, folder: string) {
+async function startReal(cluster: TestCluster, folder: string, more: string[]) {
   const sandbox = createSandbox();
   const env = {
     KUBECONFIG: cluster.kubeconfigPath,
@@ -68,6 +68,6 @@ async function startReal(cluster: TestCluster, folder: string) {
       `--storage-adv-addr=127.0.0.1:${port}`,
     ),
   );
-  await start('helm-controller');
+  for (const name of ['helm-controller', ...more]) await start(name);
   return () => sandbox.close();
 }
