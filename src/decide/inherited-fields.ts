@@ -1,4 +1,4 @@
-import { isKubeObject, type KubeObject } from '../fleet/objects.ts';
+import { isKubeObject, LAST_APPLIED, type KubeObject } from '../fleet/objects.ts';
 import { mergeValues } from '../fleet/values.ts';
 import {
   isObject,
@@ -17,7 +17,6 @@ import { annotationOf } from './marks.ts';
 // Adopting by a wildcard. The new owner gets the fields that the last tool applied, in the write that marks the
 // object. Its first apply then removes those that git lacks, as it would any of its own.
 
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 /** The field managers of Flux's Kustomizations, Argo CD and Sveltos. */
 const TOOLS = [
   'kustomize-controller',
@@ -29,9 +28,37 @@ const TOOLS = [
 const OPEN_MAPS = ['f:metadata', 'f:labels', 'f:annotations', 'f:data', 'f:binaryData'];
 
 /** The manifest of the last client-side apply. */
-export function lastAppliedOf(live: KubeObject | undefined): KubeObject | undefined {
+function lastAppliedOf(live: KubeObject): KubeObject | undefined {
   const applied = jsonIn(annotationOf(live, LAST_APPLIED) ?? '');
   return isKubeObject(applied) ? foldStringData(applied) : undefined;
+}
+
+/** The object as its last tool applied it, client-side or server-side. */
+export function inheritedManifest(live: KubeObject): KubeObject | undefined {
+  const sets = entriesOf(live).filter(
+    (entry) => !entry.subresource && TOOLS.includes(textAt(entry, 'manager') ?? ''),
+  );
+  const applied = partOf(live, mergeValues(sets.map(({ fieldsV1 }) => fieldsV1).filter(isObject)));
+  const {
+    apiVersion,
+    kind,
+    metadata: { name },
+  } = live;
+  const named =
+    isObject(applied) && sets.length > 0
+      ? mergeValues([{ apiVersion, kind, metadata: { name } }, applied])
+      : undefined;
+  return lastAppliedOf(live) ?? (isKubeObject(named) ? named : undefined);
+}
+
+/** What a set of fields holds of a value. An empty set stands for the whole. */
+function partOf(value: Json, fields: Json | undefined): Json {
+  const members = Object.entries(isObject(fields) ? fields : {}).flatMap(([step, inner]) => {
+    const member = memberOf(value, step);
+    return member === undefined ? [] : [[step.slice(2), partOf(member, inner)] as const];
+  });
+  if (members.length === 0) return isObject(value) && valueAt(fields, '.') ? {} : value;
+  return Array.isArray(value) ? members.map(([, member]) => member) : Object.fromEntries(members);
 }
 
 /** The object's `managedFields` once `heir` owns all that was applied to it. Nothing if nothing was. */

@@ -27,7 +27,7 @@ export function objectsToCompare({ documents, hooks }: HelmRecord): KubeObject[]
  * `first` and `second` are two renders of the same inputs. Where they differ, the chart makes up a value each time,
  * such as a password or a certificate, and the stored one is as good as any.
  */
-export function agrees(stored: Json | undefined, first: Json | undefined, second = first): boolean {
+export function agrees(stored: Json | undefined, first: Json | undefined, second: Json | undefined): boolean {
   if (sameJson(first, second)) return sameJson(stored, first);
   if (typeof first === 'string' && typeof second === 'string') return typeof stored === 'string';
   const sides = [stored, first, second];

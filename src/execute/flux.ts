@@ -161,13 +161,20 @@ export async function detach(
   chartOf: (helmRelease: KubeObject | undefined) => string | undefined = () => ownChart(run),
 ): Promise<void> {
   const object = await suspend(run, read);
-  if (object && !suspender(object))
-    throw new FermataError('config', `someone resumed ${nameOf(object)} just now`, {
+  const stillSuspended = async (): Promise<KubeObject | undefined> => {
+    const current = await read();
+    if (!current || suspender(current)) return current;
+    throw new FermataError('config', `someone resumed ${nameOf(current)} just now`, {
       hint: 'Run the pass again.',
     });
+  };
   // Its HelmChart first: nothing else would remember it.
-  await deleteChart(run, chartOf(object));
-  await deleteAndWait(run, object);
+  await deleteChart(run, chartOf(await stillSuspended()));
+  await retryingConflicts(async () => {
+    const current = await stillSuspended();
+    if (current) await run.writer.deleteUnchanged(current);
+  });
+  if (object) await awaitGone(run, object, undefined, FETCH);
   await read();
 }
 
@@ -177,11 +184,7 @@ function ownChart({ id }: Run): string {
 }
 
 async function deleteChart(run: Run, chart: string | undefined): Promise<void> {
-  if (chart)
-    await deleteAndWait(run, await run.kube.get(`HelmChart.source.toolkit.fluxcd.io/${chart}`, SOURCE_API));
-}
-
-async function deleteAndWait(run: Run, live: KubeObject | undefined): Promise<void> {
+  const live = chart && (await run.kube.get(`HelmChart.source.toolkit.fluxcd.io/${chart}`, SOURCE_API));
   if (!live) return;
   await run.writer.delete(live);
   await awaitGone(run, live, undefined, FETCH);

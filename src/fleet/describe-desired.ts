@@ -2,7 +2,7 @@ import { isObject, type Json, type JsonObject } from '../json.ts';
 import { REDACTED } from '../redactor.ts';
 import type { ContentSource, Desired, DesiredConfig, DesiredRelease } from './desired-set.ts';
 import { asResolved, type KnownObjects } from './known-objects.ts';
-import { keyOf, kindOf, withMetadata, type KubeObject } from './objects.ts';
+import { keyOf, kindOf, LAST_APPLIED, withMetadata, type KubeObject } from './objects.ts';
 import { mergeValues } from './values.ts';
 
 /** A desired set with its content, for people and scripts. Encrypted files and `valuesFrom` stay references. */
@@ -54,8 +54,6 @@ export async function describeDesired(
   ]);
   return { fleet, cluster, engine, connection, suspend, decommission, digest, config, releases };
 }
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 function withoutSecretValues(object: KubeObject): KubeObject {
   if (kindOf(object) !== 'Secret') return object;

@@ -21,6 +21,9 @@ export interface ObjectId {
   readonly name: string;
 }
 
+/** Where a client-side apply keeps its whole manifest. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
 export function isKubeObject(value: unknown): value is KubeObject {
   return (
     isObject(value) &&

@@ -1,4 +1,4 @@
-import { groupBy, remember } from '../collections.ts';
+import { groupBy, remember, sortedSet } from '../collections.ts';
 import { objectsIn, recordIn, secretOfRecord, type HelmRecord } from '../decide/helm-record.ts';
 import {
   liveRevisions,
@@ -23,6 +23,8 @@ export class HelmRecords {
   readonly #namespaces = new Map<string, Promise<string | undefined>>();
   /** By a release's id, the id under which another tool has stored it. */
   readonly #elsewhere = new Map<string, string>();
+  /** The namespaces of a release that has several histories. */
+  readonly #rivals = new Map<string, string[]>();
 
   constructor(kube: KubeClient) {
     this.#kube = kube;
@@ -51,16 +53,20 @@ export class HelmRecords {
       const secret = secretOfRecord(storedAs, histories.get(storedAs)?.at(-1)?.number ?? 0);
       return textAt(await this.#kube.get(keyOf(secret)), 'data', 'release');
     };
+    const own = histories.get(id)?.at(-1);
+    const found: string[] = [];
     for (const [other, history] of histories) {
-      if (other === id || splitReleaseId(other).name !== name || history.at(-1)?.stamped) continue;
+      const latest = history.at(-1);
+      if (other === id || splitReleaseId(other).name !== name || !latest || latest.stamped) continue;
       if ((await remember(this.#namespaces, other, () => this.#namespaceIn(other, history))) !== namespace)
         continue;
-      // Records in both places are a move that was cut short, or else those at home are the newer.
-      if (histories.has(id) && (await newest(id)) !== (await newest(other))) continue;
-      this.#elsewhere.set(id, other);
-      return this.history(id);
+      // Records in both places are a move that was cut short, or else two histories, of which an older one is past.
+      if (!own || (await newest(id)) === (await newest(other))) found.push(other);
+      else if (latest.modified > own.modified) found.push(id, other);
     }
-    return undefined;
+    if (found.length > 1) this.#rivals.set(id, sortedSet(found.map((one) => splitReleaseId(one).namespace)));
+    else if (found[0] !== undefined) this.#elsewhere.set(id, found[0]);
+    return found.length === 1 ? this.history(id) : undefined;
   }
 
   /** The id under which `findElsewhere` found the release. */
@@ -82,6 +88,16 @@ export class HelmRecords {
   }
 
   async history(id: string): Promise<History> {
+    const rivals = this.#rivals.get(id);
+    if (rivals) {
+      throw new FermataError(
+        'config',
+        `${id} has different records in the namespaces ${rivals.join(' and ')}`,
+        {
+          hint: 'Compare them with helm history, and delete the Secrets of the history that no longer runs.',
+        },
+      );
+    }
     const [own, other] = [await this.#historyAt(id), this.#elsewhere.get(id)];
     if (other === undefined) return own;
     const unmoved = (await this.#historyAt(other)).filter(

@@ -66,14 +66,28 @@ export class KubeWriter {
 
   /** Deletes the very object that was read, never a later one of its name. It is no error if that is gone. */
   async delete(live: KubeObject, propagationPolicy: 'Background' | 'Orphan' = 'Background'): Promise<void> {
-    const body = { propagationPolicy, preconditions: { uid: live.metadata.uid } };
-    const request = {
+    await unless(
+      [404, 409],
+      this.#delete(live, { propagationPolicy, preconditions: { uid: live.metadata.uid } }),
+    );
+  }
+
+  /** Fails with a 409 if the object has changed since it was read. */
+  async deleteUnchanged(live: KubeObject): Promise<void> {
+    const { uid, resourceVersion } = live.metadata;
+    await unless(
+      [404],
+      this.#delete(live, { propagationPolicy: 'Background', preconditions: { uid, resourceVersion } }),
+    );
+  }
+
+  async #delete(live: KubeObject, body: Json): Promise<unknown> {
+    return this.#kube.transport.send({
       method: 'DELETE',
       path: await this.#kube.pathFor(live),
       body,
       guard: this.#kube.guard,
-    } as const;
-    await unless([404, 409], this.#kube.transport.send(request));
+    });
   }
 
   #request(method: ApiRequest['method'], path: string, body: Json, options: WriteOptions): ApiRequest {
@@ -88,6 +102,6 @@ export class KubeWriter {
 }
 
 /** Asks what a write would do. The API server validates and admits it, and stores nothing. */
-export function dryRuns(kube: KubeClient): Omit<KubeWriter, 'delete'> {
+export function dryRuns(kube: KubeClient): Omit<KubeWriter, 'delete' | 'deleteUnchanged'> {
   return new KubeWriter(kube, 'All');
 }

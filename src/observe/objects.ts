@@ -1,5 +1,5 @@
 import { CRD_WRITER, type ChartCrd } from '../decide/chart-crds.ts';
-import { lastAppliedOf } from '../decide/inherited-fields.ts';
+import { inheritedManifest } from '../decide/inherited-fields.ts';
 import { fieldsToTake } from '../decide/managed-fields.ts';
 import { hasKeepPolicy, isAdopted, RELEASE_MANAGERS, withProtection } from '../decide/marks.ts';
 import { withOwnerMarks, type Subject, type WantedObject } from '../decide/observations.ts';
@@ -49,8 +49,8 @@ export async function observeWanted(
     const owner = live ? await ownerFor(observer, wants, id, live, had.has(key)) : OWN;
     const isInherited =
       owner.type === 'nobody' && adoptionOf(policy.adopt, idOf(given), subject.aliasesOf) === 'by-wildcard';
-    const lastApplied = isInherited ? lastAppliedOf(live) : undefined;
-    const previous = lastApplied ? [lastApplied] : (had.get(key) ?? []).map(foldStringData);
+    const inherited = live && isInherited ? inheritedManifest(live) : undefined;
+    const previous = inherited ? [inherited] : (had.get(key) ?? []).map(foldStringData);
     const pins = live ? pinsOf(given, live, rules) : [];
     const adopted =
       [live, ...previous].some(isAdopted) ||

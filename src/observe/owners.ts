@@ -1,9 +1,9 @@
 import { isUnfinished } from '../decide/history.ts';
 import { isOwned } from '../decide/ledger.ts';
 import { FLEET, markedRelease } from '../decide/marks.ts';
-import { fleetWith, ownerOf, type Asker, type Owner } from '../decide/ownership.ts';
+import { fleetWith, ownerOf, RUN_TAKEOVER, type Asker, type Owner } from '../decide/ownership.ts';
 import { isStopped } from '../decide/takeover/argocd.ts';
-import { isNamedBy, mayApply, toolMarksOn } from '../decide/takeover/tool-marks.ts';
+import { mayApply, toolMarksOn } from '../decide/takeover/tool-marks.ts';
 import { keyOf, type KubeObject } from '../fleet/objects.ts';
 import { belongsTo, releasesManagedBy } from '../flux/state.ts';
 import { keysOfRelease, type Observer } from './observer.ts';
@@ -23,17 +23,23 @@ export async function rivalFor(
   observer: Observer,
   id: string,
   fleetLabel: string | undefined,
-): Promise<string | undefined> {
+): Promise<{ name: string; fix: string } | undefined> {
   const { ledger, flux } = observer;
   const fleet = fleetWith(observer, (other) => isOwned(other.releases[id]), fleetLabel);
-  if (fleet !== undefined) return `fleet ${fleet}`;
+  if (fleet !== undefined)
+    return { name: `fleet ${fleet}`, fix: 'Remove it there first, without uninstalling it' };
   const isNoRival = (object: KubeObject): boolean =>
     observer.freed.has(keyOf(object)) ||
     (ledger.releases[id]?.engine === 'flux' && belongsTo(object, ledger.fleet));
   const rival = (await flux.all()).find(
     (object) => releasesManagedBy(object).includes(id) && !isNoRival(object),
   );
-  return rival && `the Flux HelmRelease ${rival.metadata.namespace ?? ''}/${rival.metadata.name}`;
+  return (
+    rival && {
+      name: `the Flux HelmRelease ${rival.metadata.namespace ?? ''}/${rival.metadata.name}`,
+      fix: RUN_TAKEOVER,
+    }
+  );
 }
 
 async function lists(observer: Observer, release: string, key: string): Promise<boolean> {
@@ -55,8 +61,7 @@ async function toolOwnerOf(observer: Observer, live: KubeObject): Promise<string
       const isOwner = found && !found.metadata.labels?.[FLEET] && !isFreed(observer, found, live);
       if (isOwner) return `the Flux ${found.kind} ${namespace}/${name}`;
     } else if (!observer.freed.has(keyOf(live))) {
-      const applies = (one: KubeObject): boolean =>
-        isNamedBy(one, mark) && !isStopped(one) && mayApply(one, mark, live, true);
+      const applies = (one: KubeObject): boolean => !isStopped(one) && mayApply(one, mark, live, true);
       if (mark.isCommonLabel && !(await observer.applications()).some(applies)) continue;
       const by = annotation === undefined ? '' : ` (by its annotation ${annotation})`;
       return `the ${tool} ${tool === 'Sveltos' ? 'profile' : 'application'} ${name}${by}`;

@@ -1,3 +1,4 @@
+import { FermataError } from '../../errors.ts';
 import { nameOf, type KubeObject } from '../../fleet/objects.ts';
 import { objectsAt, sameJson, textAt, valueAt, type JsonObject } from '../../json.ts';
 import { annotationOf } from '../marks.ts';
@@ -10,6 +11,8 @@ const CHANGED_FIELDS = [
   '/metadata/finalizers',
   '/spec/syncPolicy',
 ];
+
+export const SYNCING = 'it is syncing. Let that end, and run this again';
 
 export function isSyncing(application: KubeObject): boolean {
   const phase = textAt(application, 'status', 'operationState', 'phase');
@@ -25,6 +28,7 @@ export function isStopped(application: KubeObject): boolean {
 export function stopApplication(application: KubeObject): Operation[] {
   const text = `stop ${nameOf(application)}: skip-reconcile, no automated sync, and no deletion of its objects`;
   return editing(application, text, (live) => {
+    if (isSyncing(live)) throw new FermataError('config', `${nameOf(live)}: ${SYNCING}`);
     const all = [live.metadata.finalizers ?? []].flat();
     const finalizers = all.filter(
       (name) => typeof name !== 'string' || !name.includes('.argocd.argoproj.io'),

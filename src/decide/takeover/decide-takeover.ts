@@ -3,9 +3,9 @@ import { denotes, idOfKey, keyOf, kindOf, nameOf, type KubeObject } from '../../
 import { objectsAt, textAt, valueAt } from '../../json.ts';
 import { annotationOf, FLEET } from '../marks.ts';
 import type { Decision, Operation } from '../operations.ts';
-import { exemptFromSet, isSyncing, stopApplication } from './argocd.ts';
+import { exemptFromSet, isSyncing, stopApplication, SYNCING } from './argocd.ts';
 import { editing, type Holder } from './holder.ts';
-import { leaveCluster, releasesOfSummary } from './sveltos.ts';
+import { dependentsOf, leaveCluster, obstaclesTo, releasesOfSummary } from './sveltos.ts';
 import { APPLICATION, APPLICATION_SET, HELM_RELEASE, inventoryOf, KUSTOMIZATION } from './tool-marks.ts';
 
 const OPERATOR_SWITCH = 'fluxcd.controlplane.io/reconcile';
@@ -23,13 +23,23 @@ export function decideTakeover(holders: readonly Holder[], listed: Listed): Stop
   // Flux's first Kustomization applies itself.
   const depthOf = (holder: Holder, trail: readonly Holder[] = []): number =>
     remember(depths, holder, () => {
-      const above = holder.appliers.filter((one) => one !== holder && !trail.includes(one));
+      const dependents = holder.sveltos ? dependentsOf(holder.object, holder.sveltos) : [];
+      const before = [
+        ...holder.appliers,
+        ...holders.filter(({ object, sveltos }) => sveltos && dependents.includes(object.metadata.name)),
+      ];
+      const above = before.filter((one) => one !== holder && !trail.includes(one));
       return Math.max(-1, ...above.map((one) => depthOf(one, [...trail, holder]))) + 1;
     });
   const stops = holders.map((holder): Stop => {
-    const operations = operationsFor(holder, holders);
-    const notes = operations.length > 0 ? sideEffects(holder, holders, listed) : [];
-    return { holder, operations, notes, blocks: [...holder.obstacles, ...blocksOf(holder, holders)] };
+    const blocks = [...holder.obstacles, ...blocksOf(holder, holders)];
+    const operations = blocks.length > 0 ? [] : operationsFor(holder, holders);
+    return {
+      holder,
+      operations,
+      blocks,
+      notes: operations.length > 0 ? sideEffects(holder, holders, listed) : [],
+    };
   });
   const rounds = groupBy(stops, ({ holder }) => depthOf(holder));
   return [...rounds].sort(([left], [right]) => left - right).map(([, round]) => round);
@@ -70,7 +80,6 @@ function isSuspended(object: KubeObject): boolean {
 
 function blocksOf({ object, sveltos, hasListedRelease }: Holder, all: readonly Holder[]): string[] {
   const leaving = all.flatMap((one) => (one.sveltos ? [one.object.metadata.name] : []));
-  const staying = sveltos?.dependents.filter((name) => !leaving.includes(name)) ?? [];
   return [
     object.metadata.deletionTimestamp !== undefined &&
       !hasListedRelease &&
@@ -82,13 +91,8 @@ function blocksOf({ object, sveltos, hasListedRelease }: Holder, all: readonly H
     hasListedRelease &&
       annotationOf(object, FLEET) !== undefined &&
       `the config of fleet ${annotationOf(object, FLEET) ?? ''} would make it again. Remove it there first, with onRemove: keep`,
-    kindOf(object) === APPLICATION && isSyncing(object) && 'it is syncing. Let that end, and run this again',
-    sveltos?.summary &&
-      valueAt(object, 'spec', 'setRefs') !== undefined &&
-      'it takes its clusters from setRefs, which no label leaves out. Give it LeavePolicies, and then take the cluster out of the set',
-    sveltos?.summary &&
-      staying.length > 0 &&
-      `Sveltos keeps it on the cluster for ${someOf(staying)}, which git does not list. Add that to git, or remove its dependsOn`,
+    kindOf(object) === APPLICATION && isSyncing(object) && SYNCING,
+    ...(sveltos ? obstaclesTo(object, sveltos, leaving) : []),
   ].filter((block) => typeof block === 'string');
 }
 

@@ -21,8 +21,8 @@ export interface SveltosView {
   readonly summary: KubeObject | undefined;
   /** The SveltosCluster, or Cluster API's Cluster. */
   readonly cluster: KubeObject | undefined;
-  /** The names of the other profiles on this cluster that depend on it. */
-  readonly dependents: readonly string[];
+  /** The summaries of the other profiles on this cluster. */
+  readonly others: readonly KubeObject[];
 }
 
 /** No operation if the change has been made already. */

@@ -1,5 +1,6 @@
-import { groupOf, keyOf, kindOf, type KubeObject } from '../../fleet/objects.ts';
+import { groupOf, keyOf, type KubeObject } from '../../fleet/objects.ts';
 import { objectsAt, textAt, valueAt, type JsonObject } from '../../json.ts';
+import { entriesOf } from '../managed-fields.ts';
 import { annotationOf, markedRelease } from '../marks.ts';
 
 // The marks that Flux, Argo CD and Sveltos leave on what they apply.
@@ -13,6 +14,8 @@ export const SKIP_RECONCILE = 'argocd.argoproj.io/skip-reconcile';
 
 const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
 const INSTANCE_LABELS = ['argocd.argoproj.io/instance', 'app.kubernetes.io/instance'];
+const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
+const FLUX_PRUNE = 'kustomize.toolkit.fluxcd.io/prune';
 const PROFILE_NAME = 'projectsveltos.io/owner-name';
 /** By the prefix of the two labels that name one. The last two are the Flux Operator's. */
 const FLUX_KINDS = {
@@ -35,8 +38,10 @@ export interface ToolMark {
   readonly name: string;
   /** The annotation that it is read from. */
   readonly annotation?: string;
-  /** Charts set this label too, so it counts only if the Application lists the object. */
+  /** It is read from a label that charts set too, so it counts only if the Application lists the object. */
   readonly isCommonLabel?: boolean;
+  /** Nothing else shows that the tool was ever here. */
+  readonly isGuess?: true | undefined;
 }
 
 export function toolMarksOn(live: KubeObject): ToolMark[] {
@@ -50,11 +55,15 @@ export function toolMarksOn(live: KubeObject): ToolMark[] {
 
 function argoMarks(live: KubeObject): ToolMark[] {
   const [tracked] = annotationOf(live, TRACKING_ID)?.split(':') ?? [];
-  const label = markedRelease(live)
-    ? undefined
-    : INSTANCE_LABELS.flatMap((key) => live.metadata.labels?.[key] ?? [])[0];
+  const isSynced = entriesOf(live).some((entry) => textAt(entry, 'manager')?.startsWith('argocd'));
+  const [label] =
+    markedRelease(live) && !isSynced
+      ? []
+      : INSTANCE_LABELS.flatMap((key) => live.metadata.labels?.[key] ?? []);
   const [name, namespace] = (tracked || label)?.split('_').reverse() ?? [];
-  const how = tracked ? { annotation: TRACKING_ID } : { isCommonLabel: true };
+  const how = tracked
+    ? { annotation: TRACKING_ID }
+    : { isCommonLabel: true, isGuess: !isSynced || undefined };
   return name ? [{ tool: 'Argo CD', kind: APPLICATION, namespace, name, ...how }] : [];
 }
 
@@ -91,6 +100,19 @@ export function unmarking(live: KubeObject): JsonObject | undefined {
   return Object.values(metadata).some(Boolean) ? { metadata } : undefined;
 }
 
+/** The merge patch that has Flux or Argo CD go on applying an object, and never prune it. Nothing if neither would. */
+export function sparing(live: KubeObject): JsonObject | undefined {
+  const kinds = toolMarksOn(live).flatMap(({ kind, isGuess }) => (isGuess ? [] : [kind]));
+  const options = annotationOf(live, SYNC_OPTIONS)?.split(',') ?? [];
+  const wanted = {
+    [FLUX_PRUNE]: kinds.includes(KUSTOMIZATION) && 'disabled',
+    [SYNC_OPTIONS]:
+      kinds.includes(APPLICATION) && [...new Set([...options, 'Prune=false', 'Delete=false'])].join(),
+  };
+  const lacking = Object.entries(wanted).filter(([key, value]) => value && annotationOf(live, key) !== value);
+  return lacking.length > 0 ? { metadata: { annotations: Object.fromEntries(lacking) } } : undefined;
+}
+
 /** The keys of the objects that a Kustomization, ResourceSet or Application says that it applies. */
 export function inventoryOf(applier: KubeObject): string[] {
   const keyFrom = (parts: (string | undefined)[]): string => {
@@ -119,10 +141,6 @@ function deploysLocally(application: KubeObject): boolean {
   return at('name') === 'in-cluster' || at('server')?.startsWith('https://kubernetes.default.svc') === true;
 }
 
-export function isNamedBy({ metadata }: KubeObject, { name, namespace }: ToolMark): boolean {
-  return metadata.name === name && (namespace ?? metadata.namespace) === metadata.namespace;
-}
-
 /** A name is not enough: each cluster has its own `flux-system`, and a chart's labels are not Argo CD's. */
 export function mayApply(
   applier: KubeObject,
@@ -130,7 +148,10 @@ export function mayApply(
   marked: KubeObject,
   isSameCluster: boolean,
 ): boolean {
+  const { name, namespace } = applier.metadata;
+  if (name !== mark.name || (mark.namespace ?? namespace) !== namespace) return false;
   if (mark.tool === 'Flux') return isSameCluster || valueAt(applier, 'spec', 'kubeConfig') !== undefined;
-  if (kindOf(applier) !== APPLICATION || !mark.isCommonLabel) return true;
+  if (mark.tool === 'Sveltos') return true;
+  if (!mark.isCommonLabel) return isSameCluster || !deploysLocally(applier);
   return deploysLocally(applier) === isSameCluster && inventoryOf(applier).includes(keyOf(marked));
 }

@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 
 import { groupBy, someOf, sortedSet } from '../../collections.ts';
 import { Problems, type Place } from '../../fleet/problem.ts';
-import { objectsAt, textAt, valueAt } from '../../json.ts';
+import { objectsAt, textAt, valueAt, type JsonObject } from '../../json.ts';
 import { idOfRelease, type Model, type Release, type Unit } from '../model.ts';
 import type { Reading } from '../read/reading.ts';
 import { entriesOf, environmentsOf } from './entries.ts';
@@ -80,7 +80,14 @@ async function readEnvironment(
     );
 
   const found: { file: string; cluster: string; release: Release }[] = [];
-  for (const one of await evaluate(helmfile, findings, { entry, environment, placeOf })) {
+  const evaluated = await evaluate(helmfile, findings, { entry, environment, placeOf });
+  const contextOf = (state: JsonObject, release?: JsonObject): string | undefined =>
+    [release, valueAt(state, 'environments', environment), state.helmDefaults]
+      .map((holder) => textAt(holder, 'kubeContext'))
+      .find(Boolean);
+  // A nested helmfile that names no context runs in the current one, which is then that of the others.
+  const [usual, ...unusual] = new Set(evaluated.flatMap(({ state }) => contextOf(state.spec) ?? []));
+  for (const one of evaluated) {
     const {
       state: { file, spec: state },
       spec,
@@ -99,10 +106,7 @@ async function readEnvironment(
         'Make each a hook of a chart, or config.',
       );
 
-    const cluster =
-      [spec, valueAt(state, 'environments', environment), state.helmDefaults]
-        .map((holder) => textAt(holder, 'kubeContext'))
-        .find(Boolean) ?? environment;
+    const cluster = contextOf(state, spec) ?? (unusual.length === 0 ? usual : undefined) ?? environment;
     const place = placeIn(file, naming(identity.name));
     const subject = { id: idOfRelease(identity), place, cluster };
     if (!one.isInstalled) {

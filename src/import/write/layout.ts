@@ -4,8 +4,16 @@ import { groupBy, sortedSet } from '../../collections.ts';
 import { schemaFiles } from '../../fleet/json-schema.ts';
 import { sameJson, sha256, toJson, type JsonObject } from '../../json.ts';
 import type { Findings } from '../findings.ts';
-import { idOfRelease, type Config, type Copies, type Login, type Model, type Release } from '../model.ts';
-import { reference, spell } from '../references.ts';
+import {
+  idOfRelease,
+  type Config,
+  type Copies,
+  type Login,
+  type Model,
+  type Release,
+  type Style,
+} from '../model.ts';
+import { reference, spell, spelledOut } from '../references.ts';
 import { placeCharts } from './charts.ts';
 import { configItems, entryOf, firstOf, releaseItems, tidy, type Item } from './items.ts';
 import { asName, NAME_LABEL, orderOf, profilesOf, type Order, type Profile } from './profiles.ts';
@@ -163,12 +171,12 @@ class Writer {
       optional: true,
     });
     if (toJson(common) !== '{}')
-      paths.push(this.#put(`values/${stem}.yaml`, this.#yaml.write(common, all[0]?.styles)));
+      paths.push(this.#put(`values/${stem}.yaml`, this.#text(common, all[0]?.styles)));
     const own = all
       .map((one) => ({ ...one, values: beyond(one.values, common) }))
       .filter(({ values }) => toJson(values) !== '{}');
     for (const { cluster, values, styles } of own)
-      this.#put(`values/${stem}/${cluster}.yaml`, this.#yaml.write(values, styles));
+      this.#put(`values/${stem}/${cluster}.yaml`, this.#text(values, styles));
     if (own.length > 0) paths.push(optional('.yaml'));
 
     for (let index = 0; all.some(({ encrypted }) => index < (encrypted?.size ?? 0)); index++) {
@@ -226,7 +234,7 @@ class Writer {
           const { thing } = firstOf(item);
           const objects = mapVariants(item, (one) => (one.thing.type === 'object' ? one.thing.object : {}));
           return thing.type === 'object'
-            ? this.#yaml.write(this.#variables.unify(objects, thing.object.metadata.name), [thing.style])
+            ? this.#text(this.#variables.unify(objects, thing.object.metadata.name), [thing.style])
             : '';
         });
       const stem = posix
@@ -258,11 +266,17 @@ class Writer {
     return [...logins.values()].map((login) => ({ ...login }));
   }
 
+  #text(value: JsonObject, styles?: readonly (Style | undefined)[]): string {
+    return this.#yaml.write(spelledOut(value), styles);
+  }
+
   #document(path: string, kind: string, metadata: JsonObject, spec: JsonObject): void {
     const schema = posix.relative(posix.dirname(path), `schemas/${kind.toLowerCase()}.json`);
+    const document = { apiVersion: 'fermata/v1', kind, metadata, ...tidy({ spec }) };
+    // What a variable holds is never scanned for references, so it needs no escape.
     this.#put(
       path,
-      `# yaml-language-server: $schema=${schema}\n${this.#yaml.write({ apiVersion: 'fermata/v1', kind, metadata, ...tidy({ spec }) })}`,
+      `# yaml-language-server: $schema=${schema}\n${kind === 'Profile' ? this.#text(document) : this.#yaml.write(document)}`,
     );
   }
 

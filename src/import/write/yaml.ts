@@ -20,14 +20,12 @@ import { parseYaml } from '../../fleet/yaml/parse-yaml.ts';
 import { resolvePlain } from '../../fleet/yaml/scalars.ts';
 import { isObject, sameJson, type Json } from '../../json.ts';
 import type { Style } from '../model.ts';
-import { spelledOut } from '../references.ts';
 
 /** Writes YAML as its author had it: comments, order and quotes are kept wherever a value stays. */
 export class YamlWriter {
   readonly #parsed = new Map<string, { lines: LineCounter; documents: Document.Parsed[] }>();
 
-  write(given: Json, styles: readonly (Style | undefined)[] = []): string {
-    const value = spelledOut(given);
+  write(value: Json, styles: readonly (Style | undefined)[] = []): string {
     const originals = styles.map((style) => style && this.#nodeOf(style));
     const document = new Document();
     document.contents = nodeFor(value, originals);

@@ -6,7 +6,7 @@ import { agrees, hasSameInputs, objectsToCompare } from '../../decide/same-relea
 import type { KubeObject } from '../../fleet/objects.ts';
 import { asHelmRenders } from '../../flux/as-flux-renders.ts';
 import type { Rendering } from '../../helm/renderer.ts';
-import { textAt } from '../../json.ts';
+import { sameJson, textAt } from '../../json.ts';
 import type { Pass } from '../context.ts';
 import { renderRelease } from '../inputs/forecast.ts';
 
@@ -28,7 +28,7 @@ export async function acceptance(
   const asThen = { ...rendering, revision, action: wasInstall ? 'install' : 'upgrade' } as const;
   const again = async (): Promise<KubeObject[]> => comparable((await renderRelease(pass, asThen, [])).record);
   const had = comparable(stored);
-  if (!agrees(had, comparable(rendered)) && !agrees(had, await again(), await again())) return undefined;
+  if (!sameJson(had, comparable(rendered)) && !agrees(had, await again(), await again())) return undefined;
   return {
     type: 'accept-record',
     revision,

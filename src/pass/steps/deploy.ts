@@ -6,7 +6,6 @@ import { isInstalled, isOthers, nextRevision, type History } from '../../decide/
 import { droppedInGeneration, isOwned, type ReleaseEntry } from '../../decide/ledger.ts';
 import { lastGood, triesSoFar } from '../../decide/next-step.ts';
 import type { Outcome } from '../../decide/outcome.ts';
-import { RUN_TAKEOVER } from '../../decide/ownership.ts';
 import { decideRevision } from '../../decide/revision.ts';
 import { transition } from '../../decide/states.ts';
 import type { DesiredRelease } from '../../fleet/desired-set.ts';
@@ -44,11 +43,7 @@ export async function deploy(
   const { observer, effects, wants, commit, set } = pass;
   const { id, policy } = release;
   const rival = await rivalFor(observer, id, history.at(-1)?.fleet);
-  if (rival !== undefined)
-    return {
-      state: 'blocked',
-      reason: `the release belongs to ${rival}. ${rival.startsWith('fleet') ? 'Remove it there first, without uninstalling it' : RUN_TAKEOVER}`,
-    };
+  if (rival) return { state: 'blocked', reason: `the release belongs to ${rival.name}. ${rival.fix}` };
   const missing = await missingRequirement(observer, release);
   if (missing !== undefined) return { state: 'held', reason: missing };
 
@@ -80,8 +75,12 @@ export async function deploy(
   };
 
   const exists = !isOwned(entry) && isInstalled(history);
-  const accept = exists && (await acceptance(pass, rendering, history, [previous.at(-1), record]));
+  // After a lost ledger, the fleet's own HelmRelease may still be there. Flux then has to be handed the release again.
+  const mayAccept = exists && !(await observer.flux.known(id));
+  const accept = mayAccept && (await acceptance(pass, rendering, history, [previous.at(-1), record]));
   if (accept) {
+    const suspension = await suspensionOf(pass, id);
+    if (suspension) return { state: 'suspended', suspension };
     await beginTakeover(pass, release, entry, isOthers(history));
     await effects.perform({ id, timeout: policy.timeout }, [accept]);
     transition(entry, { type: 'accepted', hash: inputs.hash, revision: accept.revision });

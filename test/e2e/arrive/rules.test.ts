@@ -93,6 +93,20 @@ describe('records in another namespace', () => {
     expect((await w.get('ConfigMap', 'app')).data.value).toBe('old');
   });
 
+  test('that are newer than a different history at home stop the release', async () => {
+    const w = await createWorld();
+    await byHelm(w, [k.configMap('app')]);
+    const store = await storeElsewhere(one, w.ns, 'app');
+    await byHelm(w, [k.configMap('app'), k.configMap('stale')]);
+    await one.patch('Secret', w.ns, 'sh.helm.release.v1.app.v1', {
+      metadata: { labels: { modifiedAt: '1' } },
+    });
+
+    const result = await w.apply({ releases: [w.release('app', [k.configMap('app')])] });
+    expect(result.item('app').reason).toContain(`different records in the namespaces ${w.ns} and ${store}`);
+    expect(w.writes().filter((write) => write.includes(w.ns))).toEqual([]);
+  });
+
   test('stay where they are while the release is blocked, and own their objects against a wildcard', async () => {
     const w = await createWorld();
     await byHelm(w, [k.configMap('app')]);
@@ -177,6 +191,17 @@ describe('adopt with a wildcard', () => {
       expect(await w.uids('Deployment/web', 'ConfigMap/web', 'Secret/web')).toEqual(uids);
     },
   );
+
+  test('a plan shows the fields of a server-side apply that will go', async () => {
+    const w = await createWorld();
+    await w.plant();
+    await one.apply(k.merge(applied, { metadata: { namespace: w.ns } }), 'kustomize-controller');
+    await w.commit({ manifests: { c: [k.deployment('web')] }, config: [w.entry('c', { adopt: ['*'] })] });
+    const { stdout } = await w.fermata('plan', '--live');
+    for (const field of ['old', 'env', 'sidecar']) expect(stdout).toContain(field);
+    await w.converge();
+    expect((await w.get('Deployment', 'web')).spec.template.spec.containers).toHaveLength(1);
+  });
 
   test('removes once; a named object keeps its fields; an owner, or another kind, still blocks', async () => {
     const w = await createWorld();

@@ -171,6 +171,32 @@ describe('Flux', () => {
     expect((await a.fermata('apply')).item(`${a.ns}/${world.flux.releaseName}`).action).toBe('forget');
   });
 
+  test('a Namespace that git does not list is spared, and a Flux that is out of sight is asked for', async () => {
+    const { a, fleet } = await installedByFlux();
+    await fleet.commit({
+      'config/apps/web.yaml': documents(
+        k.configMap('settings', undefined, { metadata: { namespace: a.ns } }),
+      ),
+    });
+    await a.takeOver();
+    expect((await home.get('Namespace', undefined, a.ns)).metadata.annotations).toEqual({
+      'kustomize.toolkit.fluxcd.io/prune': 'disabled',
+    });
+
+    const far = await createArrival({ home: spoke });
+    await far.old.commit(fluxRepository(far.ns, 'https://git.example.com/acme/old.git').files);
+    await far.importFrom('flux');
+    const labels = {
+      'kustomize.toolkit.fluxcd.io/name': 'apps',
+      'kustomize.toolkit.fluxcd.io/namespace': 'hub',
+    };
+    await spoke.apply(k.object('v1', 'Namespace', far.ns, { metadata: { labels } }));
+    expect(await far.fermata('takeover')).toMatchObject({
+      code: 1,
+      output: expect.stringContaining('--from-context'),
+    });
+  });
+
   test('it names what it cannot stop, or cannot render, and changes nothing', async () => {
     const { a, store, fleet } = await installedByFlux();
     const owner = await home.apply(k.configMap('operator', undefined, { metadata: { namespace: store } }));
