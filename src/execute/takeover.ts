@@ -16,7 +16,8 @@ export async function runToolOperation(
   const read = (): Promise<KubeObject | undefined> => run.kube.get(keyOf(live), live.apiVersion);
   switch (operation.type) {
     case 'suspend-tool':
-      return void (await suspend(run, read));
+      await suspend(run, read);
+      return;
     case 'detach-helm-release':
       return detach(run, read, (object) => textAt(object, 'status', 'helmChart'));
     case 'delete-summary':

@@ -32,6 +32,10 @@ function requirementsOf({ matchLabels = {}, matchExpressions = [] }: Selector): 
     .concat(matchExpressions);
 }
 
+export function isEmptySelector(selector: Selector): boolean {
+  return requirementsOf(selector).length === 0;
+}
+
 /** In kubectl's form. */
 export function formatSelector(selector: Selector): string {
   const terms = requirementsOf(selector).map(({ key, operator, values = [] }) =>

@@ -33,12 +33,8 @@ export class Findings {
     prefix = '',
   ): void {
     for (const [field, value] of Object.entries(isObject(spec) ? spec : {})) {
-      if (known.includes(field) || value === null || value === false) continue;
-      this.note(
-        placeOf(field),
-        `${prefix}${field} is left out`,
-        'It has no counterpart, and changes nothing that is deployed.',
-      );
+      if (known.includes(field) || !value) continue;
+      this.note(placeOf(field), `${prefix}${field} is left out`, 'Fermata has no such setting.');
     }
   }
 

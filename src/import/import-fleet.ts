@@ -65,6 +65,12 @@ export async function importFleet(
     sveltos: () => readSveltos(reading),
   };
   const model = withoutInvalid(await readers[tool](), findings);
+  for (const address of repository.guessed)
+    findings.note(
+      { file: repository.path },
+      `${address} is taken to be this repository`,
+      "If it is another, import from a clone whose origin is this one's address.",
+    );
   const layout = layOut(fleet, model, findings);
   const files = new Map(layout.files);
   const hasSecrets = [...files.keys()].some((path) => /^secrets\/|\.secrets[-\d]*\.yaml$/.test(path));

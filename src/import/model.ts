@@ -1,5 +1,5 @@
-import type { Place } from '../fleet/problem.ts';
 import type { KubeObject } from '../fleet/objects.ts';
+import type { Place } from '../fleet/problem.ts';
 import type { Selector } from '../fleet/selector.ts';
 import type { JsonObject } from '../json.ts';
 

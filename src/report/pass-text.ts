@@ -1,6 +1,6 @@
 import { count, groupBy } from '../collections.ts';
 import { isTrouble, type ItemResult, type PassResult } from '../decide/outcome.ts';
-import { describeDrift, headline, toneOf, whyOf } from './items.ts';
+import { describeDrift, headline, kindOfItem, toneOf, whyOf } from './items.ts';
 import { shortCommit, table, type Paint, type Row, type Tone } from './terminal.ts';
 
 const STATUS: Readonly<Record<PassResult['status'], readonly [Tone, string]>> = {
@@ -33,14 +33,15 @@ export function tally(items: readonly ItemResult[], dryRun = false): string {
     .join(', ');
 }
 
-export function itemRow(item: ItemResult, dryRun: boolean): Row {
+export function itemRow(item: ItemResult, dryRun: boolean, withSteps = false): Row {
+  const steps = withSteps && kindOfItem(item) !== 'takeover' ? (item.operations ?? []) : [];
   const why = item.drift?.length && item.state === 'drifted' ? undefined : whyOf(item);
   const revision = item.revision !== undefined && !dryRun ? `revision ${item.revision}` : '';
   return {
     cells: [[toneOf(item), headline(item, dryRun)], item.id, ['dim', item.chart ?? ''], ['dim', revision]],
     details: [
       ...(why === undefined ? [] : [['plain', why] as const]),
-      ...[...(item.notes ?? []), ...(item.drift ?? []).map(describeDrift)].map(
+      ...[...(item.notes ?? []), ...steps, ...(item.drift ?? []).map(describeDrift)].map(
         (note) => ['dim', note] as const,
       ),
     ],
@@ -48,7 +49,12 @@ export function itemRow(item: ItemResult, dryRun: boolean): Row {
 }
 
 /** What passes did, cluster by cluster. Items to which nothing happened are only counted. */
-export function passLines(results: readonly PassResult[], dryRun: boolean, paint: Paint): string[] {
+export function passLines(
+  results: readonly PassResult[],
+  dryRun: boolean,
+  paint: Paint,
+  withSteps = false,
+): string[] {
   const lines = results.flatMap((result) => {
     const { cluster, commit, status, reason, items } = result;
     const [tone, word] = verdictOn(result, dryRun);
@@ -61,7 +67,7 @@ export function passLines(results: readonly PassResult[], dryRun: boolean, paint
     return [
       heading,
       ...table(
-        shown.map((item) => itemRow(item, dryRun)),
+        shown.map((item) => itemRow(item, dryRun, withSteps)),
         paint,
         '  ',
       ),

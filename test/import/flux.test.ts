@@ -328,6 +328,23 @@ test('a kustomization that needs no change is copied with its base, and Flux its
   expect((await result.run('validate')).code).toBe(0);
 });
 
+test('what .sourceignore hides from Flux is not imported', async () => {
+  const map = (name: string) => documents(inApps(k.configMap(name)));
+  const result = await withApps(
+    [],
+    {},
+    {
+      '.sourceignore': '# Retired.\napps/old/\n',
+      'apps/old/a.yaml': map('a'),
+      'apps/new/.sourceignore': '*.draft.yaml\n!kept.draft.yaml\n',
+      'apps/new/deep/b.draft.yaml': map('b'),
+      'apps/new/kept.draft.yaml': map('c'),
+      'apps/d.draft.yaml': map('d'),
+    },
+  );
+  expect(Object.keys((await result.on('one')).objects).sort()).toEqual(['ConfigMap/c', 'ConfigMap/d']);
+});
+
 describe('postBuild', () => {
   const values = new Map(
     Object.entries({ NAME: 'Web-1', COUNT: '3', VERSION: '1.10', QUOTED: '"01"', EMPTY: '', HIDDEN: null }),
@@ -355,6 +372,6 @@ describe('postBuild', () => {
       { file: 'a.yaml' },
       { NAME: 'Web-1', COUNT: 3 },
     );
-    expect(spelledOut(object.data!)).toEqual({ text: expected });
+    expect(spelledOut(object.data ?? null)).toEqual({ text: expected });
   });
 });

@@ -132,3 +132,39 @@ test('a release that helmfile cannot evaluate does not take the others with it',
   expect([result.code, result.statuses]).toEqual([1, ['default x/bad reported', 'default x/good converted']]);
   expect(result.problems).toEqual([expect.stringContaining('gone.yaml')]);
 });
+
+test('the files of helmfile.d keep their own values, their paths and their order', async () => {
+  const names = ['a', 'b', 'c', 'd'];
+  const files = names.flatMap((name, at) => [
+    [
+      `helmfile.d/${at}0-${name}.yaml`,
+      `releases: [{name: ${name}, namespace: x, chart: ../charts/app, values: [../${name}.yaml, {own: ${name}}]}]`,
+    ],
+    [`${name}.yaml`, `file: ${name}`],
+  ]);
+  const { releases } = await (
+    await importing('helmfile', { ...CHART, ...Object.fromEntries(files) })
+  ).on('default');
+  expect(Object.values(releases).map(({ values, needs }) => [values, needs])).toEqual(
+    names.map((name, at) => [{ file: name, own: name }, at > 0 ? [`x/${names[at - 1]}`] : []]),
+  );
+});
+
+test("a condition on an environment's secret is reported, whatever its type", async () => {
+  const release = (name: string) =>
+    `  - {name: ${name}, namespace: x, chart: ./charts/app, values: [${name}.gotmpl]}`;
+  const result = await importing('helmfile', {
+    ...CHART,
+    'secrets.yaml': await encrypted('debug: false\nmode: ha\nport: 1\n'),
+    'helmfile.yaml': [
+      'environments: {prod: {secrets: [secrets.yaml], values: [{size: 1}]}}',
+      '---',
+      'releases:',
+      ...['flag', 'plain', 'text'].map(release),
+    ].join('\n'),
+    'flag.gotmpl': 'a: {{ if .Values.debug }}1{{ else }}2{{ end }}',
+    'text.gotmpl': 'a: {{ if eq .Values.mode "ha" }}3{{ else }}1{{ end }}',
+    'plain.gotmpl': 'a: {{ if .Values.size }}1{{ end }}',
+  });
+  expect(result.statuses).toEqual(['prod x/flag reported', 'prod x/plain converted', 'prod x/text reported']);
+});

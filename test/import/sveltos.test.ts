@@ -92,6 +92,20 @@ test('templates are rendered for each cluster, valuesFrom wins over values, and 
   expect(result.paths.filter((path) => path.startsWith('profiles/'))).toEqual(['profiles/web.yaml']);
 });
 
+test('two clusters of one name are not taken for one', async () => {
+  const clusterRefs = [{ name: 'eu', namespace: 'other' }];
+  const result = await importing('sveltos', {
+    'all.yaml': documents(
+      cluster('eu', { env: 'prod' }),
+      cluster('eu', {}, 'other'),
+      profile('a', 'prod', { helmCharts: [chart('a')] }),
+      profile('b', undefined, { clusterRefs, helmCharts: [chart('b')] }),
+    ),
+  });
+  expect(result.problems).toEqual([expect.stringContaining('SveltosCluster/other/eu is left out')]);
+  expect(Object.keys((await result.on('eu')).releases)).toEqual(['apps/a']);
+});
+
 test('with no cluster in git the profiles are written, and what needs one is reported', async () => {
   const result = await importing('sveltos', {
     'all.yaml': documents(

@@ -40,7 +40,7 @@ export function apply(options: ApplyOptions, host: Host): Promise<ExitCode> {
 export function reportPasses(
   { results, problems, stages }: FleetPasses,
   commit: string | undefined,
-  options: Pick<ApplyOptions, 'output' | 'dryRun' | 'exitCode'>,
+  options: Pick<ApplyOptions, 'output' | 'dryRun' | 'exitCode' | 'takeover'>,
   host: Host,
 ): ExitCode {
   const dryRun = options.dryRun === true;
@@ -48,7 +48,9 @@ export function reportPasses(
   printResult(host, options.output, { commit, dryRun, clusters, problems, stages }, (paint) => [
     ...problemLines(problems, paint),
     ...(problems.length > 0 ? [''] : []),
-    ...(results.length > 0 ? passLines(results, dryRun, paint) : ['The fleet has no clusters.']),
+    ...(results.length > 0
+      ? passLines(results, dryRun, paint, dryRun && options.takeover)
+      : ['The fleet has no clusters.']),
     ...(stages?.length ? ['', ...stageLines(stages, paint)] : []),
   ]);
 

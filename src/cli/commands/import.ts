@@ -61,7 +61,7 @@ export async function importFrom(
   const { files, clusters, releases, problems, notes, isEmpty } = imported;
   if (isEmpty && problems.length === 0)
     throw new FermataError('usage', `${source} has no ${WANTED[tool]}`, {
-      hint: 'Nothing was written. Check the tool and the folder.',
+      hint: 'Nothing was written. Check the tool, the folder and any --environment.',
     });
   if (!isEmpty) await save(out, files, signal);
 

@@ -1,9 +1,9 @@
+import { isKubeObject } from '../../fleet/objects.ts';
 import { refuse } from '../../fleet/problem.ts';
+import type { Selector } from '../../fleet/selector.ts';
 import { mergeValues, valuesOfDocuments } from '../../fleet/values.ts';
 import { childOf } from '../../fleet/yaml/nodes.ts';
 import { parseYaml } from '../../fleet/yaml/parse-yaml.ts';
-import { isKubeObject } from '../../fleet/objects.ts';
-import type { Selector } from '../../fleet/selector.ts';
 import { isObject, objectsAt, textAt, valueAt, type Json } from '../../json.ts';
 import { placeIn, type Document } from '../read/files.ts';
 import { fillSimply, renderTemplates } from '../read/go-templates.ts';

@@ -70,6 +70,14 @@ export async function contentOf(
       await findings.attempt(() => addRelease(reading, content, source, sources, shared), subject);
     else await findings.attempt(() => addManifests(reading, content, source, shared, cluster));
   }
+  const [managed, name] = [
+    valueAt(spec, 'syncPolicy', 'managedNamespaceMetadata'),
+    textAt(spec, 'destination', 'namespace'),
+  ];
+  if (isObject(managed) && name) {
+    const object = { apiVersion: 'v1', kind: 'Namespace', metadata: { ...managed, name } };
+    content.config.push({ type: 'object', object, place: application.place, fields: shared });
+  }
   // Config comes before the releases of its profile, and must not wait for what they will bring.
   const wait = content.releases.length > 0 ? false : undefined;
   return { ...content, config: content.config.map((one) => ({ ...one, fields: { ...one.fields, wait } })) };
@@ -210,7 +218,7 @@ function driftOf({ findings }: Reading, application: Document): JsonObject {
   let mayRepair = valueAt(automated, 'selfHeal') === true && valueAt(automated, 'enabled') !== false;
   findings.noteOtherFields(
     valueAt(spec, 'syncPolicy'),
-    ['automated'],
+    ['automated', 'managedNamespaceMetadata'],
     (field) => placeIn(application, 'spec', 'syncPolicy', field),
     "an Application's syncPolicy.",
   );

@@ -4,7 +4,7 @@ import { minimatch } from 'minimatch';
 
 import { sortedSet } from '../../collections.ts';
 import { refuse, type Place } from '../../fleet/problem.ts';
-import { selects, type Selector } from '../../fleet/selector.ts';
+import { isEmptySelector, selects, type Selector } from '../../fleet/selector.ts';
 import { mergeValues } from '../../fleet/values.ts';
 import { valueOf } from '../../fleet/yaml/nodes.ts';
 import { parseYaml } from '../../fleet/yaml/parse-yaml.ts';
@@ -86,7 +86,7 @@ function fromClusters(spec: Json | undefined, { clusters, reading, place }: Gene
       'Export the Application that it has made, with kubectl, and import that.',
     );
   const selector = (valueAt(spec, 'selector') ?? {}) as Selector;
-  const isForAll = Object.keys({ ...selector.matchLabels, ...selector.matchExpressions }).length === 0;
+  const isForAll = isEmptySelector(selector);
   if (clusters.length === 0) {
     reading.findings.note(
       place,

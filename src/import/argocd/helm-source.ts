@@ -12,7 +12,7 @@ import { readSetValue, Values } from '../read/values.ts';
 import { referencesIn, spell } from '../references.ts';
 
 const READ =
-  'valueFiles parameters releaseName values valuesObject fileParameters ignoreMissingValueFiles skipCrds namespace'.split(
+  'valueFiles parameters releaseName values valuesObject fileParameters ignoreMissingValueFiles skipCrds namespace kubeVersion apiVersions skipSchemaValidation'.split(
     ' ',
   );
 
@@ -45,6 +45,14 @@ export async function releaseOf(reading: Reading, source: Source, all: readonly 
   const { helm } = spec;
   const at = (...path: (string | number)[]): Place => placeIn(application, ...steps, 'helm', ...path);
   reading.findings.noteOtherFields(helm, READ, at, "an Application's helm.");
+  for (const field of ['kubeVersion', 'apiVersions', 'skipSchemaValidation'].filter((one) =>
+    valueAt(helm, one),
+  ))
+    reading.findings.note(
+      at(field),
+      `helm.${field} is left out, which may change the render`,
+      "A chart now sees the real cluster, and checks its values. Read the takeover's dry run.",
+    );
   const values = new Values();
   for (const [index, written] of [valueAt(helm, 'valueFiles') ?? []].flat().entries()) {
     // It is the chart's own, whose defaults apply anyway.

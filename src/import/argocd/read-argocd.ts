@@ -112,12 +112,14 @@ async function explore(
     const [id, definition] = [object.metadata.name, toJson([object.metadata.name, object.spec])];
     if (seen.has(definition)) return;
     seen.add(definition);
-    if (around.selector && !isAnyCluster)
-      return findings.problem(
+    if (around.selector && !isAnyCluster) {
+      findings.problem(
         place,
         "deploys to one cluster for each of the others, and git does not have Argo CD's clusters",
         'Save its cluster Secrets beside this file, and import again.',
       );
+      return;
+    }
     const {
       releases,
       config,
@@ -140,8 +142,10 @@ async function explore(
   };
   const visit = async (document: Document, family: string, depth: number): Promise<void> => {
     const { object, place } = document;
-    if (depth > DEEPEST)
-      return findings.problem(place, `is over ${DEEPEST} Applications deep`, 'Import it by itself.');
+    if (depth > DEEPEST) {
+      findings.problem(place, `is over ${DEEPEST} Applications deep`, 'Import it by itself.');
+      return;
+    }
     if (object.kind === 'Application') return add(document, { family, wave: waveOf(document) }, depth);
     const template = valueAt(object, 'spec', 'template', 'spec');
     const hasChart = [valueAt(template, 'source'), ...objectsAt(template, 'sources')].some(

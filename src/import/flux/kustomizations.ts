@@ -11,6 +11,7 @@ import { placeIn, type Document, type Files } from '../read/files.ts';
 import type { Reading } from '../read/reading.ts';
 import { IS_YAML } from '../read/survey.ts';
 import { referencesIn, spell } from '../references.ts';
+import { withoutIgnored } from './source-ignore.ts';
 import { Objects, type Located } from './sources.ts';
 import { substituted, type Variables } from './substitution.ts';
 
@@ -143,7 +144,7 @@ async function contentOf(
     );
   const located = await objects.locate(valueAt(spec, 'sourceRef'), kustomization, path, place);
   if (located.type === 'git') return { remote: located };
-  return { built: await buildFolder(reading, located.files, [located.path, place], spec) };
+  return { built: await buildFolder(reading, located.files, [located.path, place], spec, located.ignore) };
 }
 
 /** Flux adds its own fields to the folder's kustomization, and writes one if there is none. */
@@ -152,6 +153,7 @@ export async function buildFolder(
   files: Files,
   at: readonly [string, Place],
   spec: Json | undefined,
+  ignore?: string,
 ): Promise<Built> {
   const [folder] = at;
   const list = (holder: Json | undefined, field: string): Json[] => [valueAt(holder, field) ?? []].flat();
@@ -170,7 +172,7 @@ export async function buildFolder(
   };
   const [patches, images] = [list(spec, 'patches'), objectsAt(spec, 'images')];
   const edit = async (written: JsonObject | undefined): Promise<JsonObject> => ({
-    ...(written ?? { resources: await resourcesIn(files, folder) }),
+    ...(written ?? { resources: await resourcesIn(files, folder, ignore) }),
     ...Object.fromEntries(Object.entries(names).filter(([, value]) => value)),
     patches: [...list(written, 'patches'), ...patches],
     components: [...list(written, 'components'), ...components],
@@ -205,16 +207,27 @@ export async function buildFolder(
 }
 
 /** Each file of manifests, and each folder that has a kustomization of its own. */
-async function resourcesIn(files: Files, folder: string): Promise<string[]> {
+async function resourcesIn(files: Files, folder: string, ignore: string | undefined): Promise<string[]> {
   const bases: string[] = [];
   const paths = await files.under(folder, async (path) => {
     if (posix.basename(path).startsWith('.')) return false;
     return !(await hasKustomization(files, path)) || bases.push(path) < 0;
   });
   const manifests: string[] = [];
-  for (const path of paths.filter((one) => IS_YAML.test(one)))
+  for (const path of await withoutIgnored(
+    files,
+    paths.filter((one) => IS_YAML.test(one)),
+    ignore,
+  ))
     if ((await files.documents(path)).length > 0) manifests.push(path);
-  return [...bases, ...manifests].map((path) => `./${posix.relative(folder, path)}`);
+  const kept = await withoutIgnored(
+    files,
+    bases.map((base) => `${base}/kustomization.yaml`),
+    ignore,
+  );
+  return [...kept.map((path) => posix.dirname(path)), ...manifests].map(
+    (path) => `./${posix.relative(folder, path)}`,
+  );
 }
 
 function ownVariables({ object }: Document): Map<string, string> {

@@ -3,8 +3,8 @@ import { posix } from 'node:path';
 import { minimatch } from 'minimatch';
 
 import { remember } from '../../collections.ts';
-import { CIPHERTEXT_START } from '../../fleet/sops-marks.ts';
 import { refuse, type Place } from '../../fleet/problem.ts';
+import { CIPHERTEXT_START } from '../../fleet/sops-marks.ts';
 import { mergeValues, valuesOfDocuments } from '../../fleet/values.ts';
 import { parseYaml } from '../../fleet/yaml/parse-yaml.ts';
 import { objectsAt, textAt, toJson, valueAt, type Json, type JsonObject } from '../../json.ts';
@@ -14,7 +14,12 @@ import type { OldRepository } from '../read/old-repository.ts';
 
 /** What a reference to a source of files comes to. */
 export type Located =
-  | { readonly type: 'own'; readonly files: Files; readonly path: string }
+  | {
+      readonly type: 'own';
+      readonly files: Files;
+      readonly path: string;
+      readonly ignore?: string | undefined;
+    }
   | {
       readonly type: 'git';
       readonly git: string;
@@ -102,9 +107,14 @@ export class Objects {
         'Name one branch or tag that has the files, and import again.',
       );
     if (isBootstrap && inTree !== undefined)
-      return { type: 'own', files: this.#repository.files, path: inTree };
+      return { type: 'own', files: this.#repository.files, path: inTree, ignore: spec('ignore') };
     if (await this.#repository.isAt(git, clean))
-      return { type: 'own', files: await this.#repository.at(ref, place), path: clean };
+      return {
+        type: 'own',
+        files: await this.#repository.at(ref, place),
+        path: clean,
+        ignore: spec('ignore'),
+      };
     return { type: 'git', git, ref, access: accessTo(source) };
   }
 

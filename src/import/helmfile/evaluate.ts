@@ -1,9 +1,11 @@
-import { InvalidRepository, type Place } from '../../fleet/problem.ts';
-import { objectsAt, sameJson, textAt, toJson, valueAt, type JsonObject } from '../../json.ts';
+import { sortedBy } from '../../collections.ts';
+import { InvalidRepository, Problems, type Place } from '../../fleet/problem.ts';
+import { objectsAt, sameJson, textAt, valueAt, type Json, type JsonObject } from '../../json.ts';
 import type { Findings } from '../findings.ts';
 import { idOfRelease, type Release } from '../model.ts';
 import { mapTexts } from '../references.ts';
-import { STAND_INS, type Helmfile, type State } from './helmfile-program.ts';
+import type { Helmfile, State } from './helmfile-program.ts';
+import { secretNames } from './secrets.ts';
 
 /** Texts that YAML 1.1 and 1.2 read differently. */
 export const AMBIGUOUS = /^(y|n|yes|no|on|off|\d{4}-\d\d-\d\dT.*)$/i;
@@ -20,6 +22,8 @@ export interface Evaluated {
   /** The same in YAML 1.1, if that may differ. */
   readonly inOldYaml: JsonObject | undefined;
   readonly usesSecretsOfEnvironment: boolean;
+  /** The names of the environment's values that are secret. */
+  readonly secrets: readonly string[];
 }
 
 export interface Environment {
@@ -45,17 +49,19 @@ export async function evaluate(
       helmfile.build(entry, { environment, selector }),
       helmfile.build(entry, withValues),
     ]);
-    const hasSecrets = states.some(
-      ({ spec }) =>
-        valueAt(spec, 'environments', environment, 'secrets') ?? toJson(spec).includes(STAND_INS[0]),
-    );
+    const hasSecrets = states.some(({ spec }) => valueAt(spec, 'environments', environment, 'secrets'));
     // What comes out differently with another stand-in depends on a secret.
-    const others = hasSecrets
-      ? await helmfile.build(entry, { ...withValues, standIn: STAND_INS[1] })
-      : contents;
-    const old = contents.some(({ spec }) => isAmbiguous(spec))
-      ? await helmfile.build(entry, { ...withValues, isOldYaml: true })
-      : [];
+    const others = hasSecrets ? await helmfile.build(entry, { ...withValues, standIn: 1 }) : contents;
+    const isOldNeeded = contents.some(({ spec }) =>
+      objectsAt(spec, 'releases').some(({ values }) => isAmbiguous(values)),
+    );
+    const old =
+      (isOldNeeded &&
+        (await new Problems().settle(helmfile.build(entry, { ...withValues, isOldYaml: true })))) ||
+      [];
+    const secrets = contents.flatMap(({ spec }, at) =>
+      secretNames(spec.renderedvalues, others[at]?.spec.renderedvalues),
+    );
     return states.flatMap((state, at) =>
       objectsAt(state.spec, 'releases').map((spec, index) => {
         const [embedded = {}, other, inOldYaml] = [contents, others, old].map(
@@ -65,13 +71,13 @@ export async function evaluate(
           ...spec,
           namespace: textAt(state.spec, 'namespace') || spec.namespace,
         });
-        const isInstalled =
-          spec.installed !== false && [identity, identityOf(spec)].some((one) => ids.has(idOfRelease(one)));
+        const isListed = [identity, identityOf(spec)].some((one) => ids.has(idOfRelease(one)));
+        const isInstalled = spec.installed !== false && isListed;
         const usesSecretsOfEnvironment = !sameJson(
           { ...embedded, secrets: null, chartPath: null },
           { ...other, secrets: null, chartPath: null },
         );
-        return { state, identity, isInstalled, spec, embedded, inOldYaml, usesSecretsOfEnvironment };
+        return { state, identity, isInstalled, spec, embedded, inOldYaml, usesSecretsOfEnvironment, secrets };
       }),
     );
   };
@@ -92,17 +98,18 @@ export async function evaluate(
       )) ?? []),
     );
   }
-  return each;
+  // A helmfile's nested ones come first.
+  const depthOf = ({ state }: Evaluated): string => `${state.file === entry ? 1 : 0} ${state.file}`;
+  return sortedBy(each, depthOf);
 }
 
 function identityOf(release: JsonObject): Evaluated['identity'] {
   return { name: textAt(release, 'name') ?? '', namespace: textAt(release, 'namespace') || 'default' };
 }
 
-function isAmbiguous(state: JsonObject): boolean {
-  const releases = objectsAt(state, 'releases').map(({ values }) => values ?? null);
+export function isAmbiguous(values: Json = null): boolean {
   return !sameJson(
-    releases,
-    mapTexts(releases, (text) => (AMBIGUOUS.test(text) ? null : text)),
+    values,
+    mapTexts(values, (text) => (AMBIGUOUS.test(text) ? null : text)),
   );
 }

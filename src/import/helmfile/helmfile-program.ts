@@ -7,26 +7,29 @@ import { FermataError } from '../../errors.ts';
 import { refuse } from '../../fleet/problem.ts';
 import { valueOf } from '../../fleet/yaml/nodes.ts';
 import { parseYaml } from '../../fleet/yaml/parse-yaml.ts';
-import { isObject, jsonIn, objectsAt, type JsonObject } from '../../json.ts';
+import { isObject, jsonIn, objectsAt, textAt, type JsonObject } from '../../json.ts';
 import { supervise } from '../../supervised.ts';
 import type { Reading } from '../read/reading.ts';
 
 const SECONDS = 300;
 const INSTALL =
-  'Install helmfile 1 (https://helmfile.readthedocs.io), and put it on PATH or name it in FERMATA_HELMFILE.';
+  'Install helmfile 1.3 or later (https://helmfile.readthedocs.io), and put it on PATH or name it in FERMATA_HELMFILE.';
 
 /**
  * What helmfile gets for `helm`. It gives an empty chart for a download, and in place of an environment's decrypted secrets it gives the
- * file as it is, with each ciphertext replaced by one word.
+ * file as it is, with each ciphertext replaced by a stand-in of its type.
  */
 const HELM = `#!/bin/sh
 case "$1" in
   version) echo v4.0.0 ;;
   pull) while [ $# -gt 0 ]; do [ "$1" != --destination ] || { mkdir -p "$2/chart" && : >"$2/chart/Chart.yaml"; }; shift; done ;;
-  secrets) sed "s/ENC\\[AES256_GCM,[^]]*\\]/$FERMATA_STAND_IN/g" "$3" ;;
+  secrets) sed -e "s/ENC[^ ]*,type:bool]/$FERMATA_BOOL/g" -e "s/ENC[^ ]*,type:[if][a-z]*]/$FERMATA_NUMBER/g" -e "s/ENC[^ ]*,type:[a-z]*]/$FERMATA_TEXT/g" "$3" ;;
 esac
 `;
-export const STAND_INS = ['fermata-secret-1', 'another-fermata-secret'] as const;
+const STAND_INS = [
+  { FERMATA_TEXT: 'fermata-secret', FERMATA_NUMBER: '1', FERMATA_BOOL: 'true' },
+  { FERMATA_TEXT: 'another-fermata-secret', FERMATA_NUMBER: '23', FERMATA_BOOL: 'false' },
+] as const;
 
 /** One helmfile, as helmfile has evaluated it for one environment. */
 export interface State {
@@ -40,7 +43,7 @@ export interface Evaluation {
   /** Only this release. */
   readonly selector?: string | undefined;
   readonly embedsValues?: boolean;
-  readonly standIn?: string;
+  readonly standIn?: 0 | 1;
   /** Read YAML 1.1, as Helm does, and not 1.2. */
   readonly isOldYaml?: boolean;
 }
@@ -100,13 +103,14 @@ export class Helmfile {
       .slice(1)
       .map((text) => {
         const source = text.slice(0, text.indexOf('\n'));
-        const file = this.inRepository(
-          isAbsolute(source) ? source : join(this.#root, posix.dirname(entry), source),
-        );
-        const [spec] = parseYaml(text.slice(source.length), `${file} (as helmfile built it)`).map((node) =>
+        const [spec] = parseYaml(text.slice(source.length), `${entry} (as helmfile built it)`).map((node) =>
           valueOf(node),
         );
-        return { file, spec: isObject(spec) ? spec : {} };
+        // For a file of helmfile.d, the comment has the folder twice.
+        const path =
+          [textAt(spec, 'filepath') ?? '', source].find(isAbsolute) ??
+          join(this.#root, posix.dirname(entry), source);
+        return { file: this.inRepository(path), spec: isObject(spec) ? spec : {} };
       });
   }
 
@@ -123,7 +127,7 @@ export class Helmfile {
 
   async #run(
     entry: string,
-    { environment, selector, isOldYaml, standIn = STAND_INS[0] }: Evaluation,
+    { environment, selector, isOldYaml, standIn = 0 }: Evaluation,
     command: readonly string[],
   ): Promise<string> {
     const { env, signal } = this.#reading;
@@ -133,6 +137,7 @@ export class Helmfile {
       `--environment=${environment}`,
       `--helm-binary=${join(this.#scratch, 'helm')}`,
       '--allow-no-matching-release',
+      '--sequential-helmfiles',
       '--log-level=error',
     ];
     const own = {
@@ -142,7 +147,7 @@ export class Helmfile {
       HELM_PLUGINS: join(this.#scratch, 'plugins'),
       HELMFILE_CACHE_HOME: join(this.#scratch, 'cache'),
       HELMFILE_UPGRADE_NOTICE_DISABLED: 'true',
-      FERMATA_STAND_IN: standIn,
+      ...STAND_INS[standIn],
       ...(isOldYaml && { HELMFILE_GO_YAML_V3: 'false' }),
     };
     const slow = AbortSignal.timeout(SECONDS * 1000);

@@ -1,6 +1,6 @@
 import { isAbsolute, posix } from 'node:path';
 
-import { refuse, type Place } from '../../fleet/problem.ts';
+import { Problems, refuse, type Place } from '../../fleet/problem.ts';
 import { valueOf } from '../../fleet/yaml/nodes.ts';
 import { parseYaml } from '../../fleet/yaml/parse-yaml.ts';
 import { isObject, objectsAt, textAt, toJson, valueAt, type Json, type JsonObject } from '../../json.ts';
@@ -9,11 +9,12 @@ import { gitChart, localChart, ociChart, remoteChart } from '../read/charts.ts';
 import { patchesOf } from '../read/patches.ts';
 import type { Reading } from '../read/reading.ts';
 import { typedSetValue, Values } from '../read/values.ts';
-import { AMBIGUOUS, type Evaluated } from './evaluate.ts';
+import { AMBIGUOUS, isAmbiguous, type Evaluated } from './evaluate.ts';
 import type { Helmfile } from './helmfile-program.ts';
+import { decidesOn } from './secrets.ts';
 
 const READ =
-  'name namespace chart version values valuesTemplate secrets set setString setTemplate needs installed installedTemplate condition kubeContext wait waitTemplate timeout createNamespace missingFileHandler valuesPathPrefix labels hooks inherit plainHttp devel jsonPatches strategicMergePatches'.split(
+  'name namespace chart chartPath version values valuesTemplate secrets set setString setTemplate needs installed installedTemplate condition kubeContext wait waitTemplate timeout createNamespace missingFileHandler valuesPathPrefix labels hooks inherit plainHttp devel jsonPatches strategicMergePatches'.split(
     ' ',
   );
 const REFUSED = ['transformers', 'postRenderer', 'forceNamespace', 'dependencies', 'reuseValues'];
@@ -25,7 +26,19 @@ export async function releaseOf(reading: Reading, helmfile: Helmfile, evaluated:
   const { findings } = reading;
   const setting = (field: string): Json | undefined =>
     spec[field] ?? valueAt(state.spec, 'helmDefaults', field);
-  if (evaluated.usesSecretsOfEnvironment)
+  const pathOf = (written: string): string =>
+    isAbsolute(written) ? helmfile.inRepository(written) : posix.join(posix.dirname(state.file), written);
+  const templates = [
+    state.file,
+    ...[spec.values ?? []]
+      .flat()
+      .flatMap((entry) => (typeof entry === 'string' && entry.endsWith('.gotmpl') ? [pathOf(entry)] : [])),
+  ];
+  const texts =
+    evaluated.secrets.length > 0
+      ? await new Problems().settleAll(templates.map((path) => reading.repository.files.text(path)))
+      : [];
+  if (evaluated.usesSecretsOfEnvironment || texts.some((text) => decidesOn(text, evaluated.secrets)))
     refuse(
       place,
       "it uses the environment's secrets in a template",
@@ -48,8 +61,6 @@ export async function releaseOf(reading: Reading, helmfile: Helmfile, evaluated:
       'The release is converted without them. Make each a hook of the chart, or config.',
     );
 
-  const pathOf = (written: string): string =>
-    isAbsolute(written) ? helmfile.inRepository(written) : posix.join(posix.dirname(state.file), written);
   const values = await valuesOf(reading, evaluated, pathOf);
   const dependsOn = [spec.needs ?? []].flat().flatMap((need) => {
     const [name, namespace] = typeof need === 'string' ? need.split('/').reverse() : [];
@@ -94,6 +105,12 @@ async function valuesOf(
     if (found[index] === undefined) continue;
     const [content, old] = [contents.shift(), oldContents.shift()];
     const path = typeof entry === 'string' ? pathOf(prefix + entry) : undefined;
+    if (path?.endsWith('.gotmpl') && old === undefined && isAmbiguous(content))
+      refuse(
+        place,
+        `${path} gives a yes, no, on, off or date, which Helm and helmfile read differently`,
+        'Write true or false there, or put it in a plain values file.',
+      );
     if (path !== undefined && !path.endsWith('.gotmpl')) await values.addFile(files, path, place);
     else if (isObject(content))
       values.add(path === undefined ? content : (asHelmReads(content, old) as JsonObject));

@@ -20,6 +20,8 @@ export class OldRepository {
   /** What was named, relative to `root`. */
   readonly path: string;
   readonly files: Files;
+  /** The addresses that were taken to mean it, though they are not its origin. */
+  readonly guessed = new Set<string>();
   readonly #checkout: Checkout;
   readonly #address: string | undefined;
   readonly #commits = new Map<string, Promise<Files | undefined>>();
@@ -62,7 +64,9 @@ export class OldRepository {
     if (theirs === own) return true;
     const isForkOrMirror = basename(theirs) === basename(own ?? this.root.toLowerCase());
     const found = isForkOrMirror || own === undefined ? await this.files.find(path) : undefined;
-    return found !== undefined && (isForkOrMirror || found.path !== '.');
+    const isOwn = found !== undefined && (isForkOrMirror || found.path !== '.');
+    if (isOwn) this.guessed.add(httpAddressOf(address) ?? address);
+    return isOwn;
   }
 
   /** Its files at a branch, tag or commit. */
@@ -74,7 +78,7 @@ export class OldRepository {
         await this.#commit('HEAD'),
       ];
       if (!wanted) return undefined;
-      return wanted.commit === head?.commit
+      return wanted.commit === head?.commit && !(await this.#checkout.hasUncommittedChanges())
         ? this.files
         : new Files(wanted.tree, `${ref.replace(/[^-\w.]+|\.\./g, '-')}/`);
     });

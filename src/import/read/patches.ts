@@ -1,8 +1,8 @@
+import { explain } from '../../errors.ts';
 import { refuse, type Place } from '../../fleet/problem.ts';
 import { parseSelector } from '../../fleet/selector.ts';
 import { valueOf } from '../../fleet/yaml/nodes.ts';
 import { parseYaml } from '../../fleet/yaml/parse-yaml.ts';
-import { explain } from '../../errors.ts';
 import { isObject, textAt, valueAt, type Json, type JsonObject } from '../../json.ts';
 
 const BY_HAND = 'Write it under patches, with one entry for each kind or object.';

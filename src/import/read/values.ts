@@ -40,8 +40,10 @@ export class Values {
     const [text, file] = [await files.text(path, place), files.originOf(path)];
     const documents = parseYaml(text, file);
     this.#files.add(files.prefix + path);
-    if (!isEncrypted(documents, file))
-      return this.add(valuesOfDocuments(documents, file), { text, line: 0, path: [] });
+    if (!isEncrypted(documents, file)) {
+      this.add(valuesOfDocuments(documents, file), { text, line: 0, path: [] });
+      return;
+    }
     if (Object.keys(this.#overrides).length > 0)
       refuse(
         place,

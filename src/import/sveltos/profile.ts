@@ -45,6 +45,12 @@ export async function contentOf(reading: ProfileReading): Promise<{ releases: Re
     at,
     "a profile's ",
   );
+  if (textAt(spec, 'syncMode') === 'OneTime')
+    findings.note(
+      at('syncMode'),
+      'what Sveltos deployed once now follows each commit',
+      'To hold a release as it is, give it suspend: true.',
+    );
   const shared = async (): Promise<JsonObject> => {
     const unsupported = ['patchesFrom', 'extraLabels', 'extraAnnotations', 'setRefs'].find((field) =>
       valueAt(spec, field),

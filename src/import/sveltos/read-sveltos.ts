@@ -1,7 +1,7 @@
 import { groupBy } from '../../collections.ts';
 import { kindOf, nameOf, type KubeObject } from '../../fleet/objects.ts';
 import { describePlace } from '../../fleet/problem.ts';
-import { parseSelector, selects, type Selector } from '../../fleet/selector.ts';
+import { isEmptySelector, parseSelector, selects, type Selector } from '../../fleet/selector.ts';
 import { numberAt, objectsAt, sameJson, textAt, valueAt } from '../../json.ts';
 import { Findings } from '../findings.ts';
 import type { Model, Unit } from '../model.ts';
@@ -75,9 +75,25 @@ export async function readSveltos(reading: Reading): Promise<Model> {
       kind: '',
       metadata: { name: textAt(one, 'name') ?? '', namespace: textAt(one, 'namespace') },
     }));
-  const found = objects
-    .map(({ object }) => object)
-    .filter((object) => IS_CLUSTER.test(kindOf(object)) && /^[-\w.]+$/.test(object.metadata.name));
+  const written = objects.filter(
+    ({ object }) => IS_CLUSTER.test(kindOf(object)) && /^[-\w.]+$/.test(object.metadata.name),
+  );
+  const found = written.map(({ object }) => object);
+  for (const { object, place } of written) {
+    const { name, namespace } = object.metadata;
+    if (found.find(({ metadata }) => metadata.name === name)?.metadata.namespace !== namespace)
+      findings.problem(
+        place,
+        `${nameOf(object)} is left out, since another namespace has a cluster of that name`,
+        'Import the clusters of one namespace at a time.',
+      );
+    if (valueAt(object, 'spec', 'paused') === true)
+      findings.note(
+        place,
+        'a cluster is paused, so it may be behind git',
+        'Give its Cluster suspend: true, or read fermata takeover --dry-run with care.',
+      );
+  }
   const clusters = [...groupBy([...found, ...named], ({ metadata }) => metadata.name).values()].map(
     ([first]) => first,
   );
@@ -97,7 +113,10 @@ export async function readSveltos(reading: Reading): Promise<Model> {
     const selector = selectorOf(profile.object);
     return (
       (selector !== undefined && selects(selector, labelsOf(cluster))) ||
-      objectsAt(profile.object, 'spec', 'clusterRefs').some(({ name }) => name === cluster.metadata.name) ||
+      objectsAt(profile.object, 'spec', 'clusterRefs').some(
+        ({ name, namespace = cluster.metadata.namespace }) =>
+          name === cluster.metadata.name && namespace === cluster.metadata.namespace,
+      ) ||
       profiles.some(
         (other) =>
           !trail.includes(other) &&
@@ -176,7 +195,7 @@ function selectorOf({ kind, metadata, spec }: KubeObject): Selector | undefined 
   const written = valueAt(spec, 'clusterSelector') ?? {};
   const selector =
     typeof written === 'string' ? (written.trim() ? parseSelector(written) : {}) : (written as Selector);
-  if (Object.keys({ ...selector.matchLabels, ...selector.matchExpressions }).length === 0) return undefined;
+  if (isEmptySelector(selector)) return undefined;
   return kind === 'Profile'
     ? { ...selector, matchLabels: { ...selector.matchLabels, [NAMESPACE]: metadata.namespace ?? 'default' } }
     : selector;

@@ -1,6 +1,6 @@
+import type { KubeObject } from '../../fleet/objects.ts';
 import { refuse, type Place } from '../../fleet/problem.ts';
 import { resolvePlain } from '../../fleet/yaml/scalars.ts';
-import type { KubeObject } from '../../fleet/objects.ts';
 import { fillSimply, renderTemplates } from '../read/go-templates.ts';
 import type { Reading } from '../read/reading.ts';
 import { reference } from '../references.ts';

@@ -33,13 +33,13 @@ export function releaseItems(
     units,
     ({ releases }) => releases,
     idOfRelease,
-    (kept, { thing }, cluster) => {
+    (kept, { thing, unit }, cluster) => {
       if (sameJson([entryOf(kept.thing), kept.thing.values], [entryOf(thing), thing.values])) return;
       const id = spell(idOfRelease(thing));
       findings.problem(
         thing.place,
-        `${id} is not converted: ${describePlace(kept.thing.place)} defines it too, differently`,
-        'Keep one of them, or import them apart.',
+        `${id} of ${unit.id ?? unit.name} is not converted: ${cluster || 'a cluster'} also gets it, differently, from ${kept.unit.id ?? kept.unit.name} (${describePlace(kept.thing.place)}), which is the one written`,
+        'Keep one of them, or import them apart: by folder, or with --environment.',
       );
       findings.unconverted.push({ id, place: thing.place, cluster: cluster || undefined });
     },

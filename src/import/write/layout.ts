@@ -156,7 +156,7 @@ class Writer {
     for (const id of ids.filter((one) => !has(one)))
       this.#findings.note(
         place,
-        `its dependency on ${spell(id)} is left out, since that release is`,
+        `its dependency on ${spell(id)} is left out, since the cluster does not have that release`,
         'If you add that release, add it to dependsOn too.',
       );
     return sortedSet(ids.filter(has));

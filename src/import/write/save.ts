@@ -7,11 +7,15 @@ import type { Copies } from '../model.ts';
 
 export function requireFree(out: string): void {
   const found = lstatSync(out, { throwIfNoEntry: false });
-  if (!found || (found.isDirectory() && readdirSync(out).length === 0 && resolve(out) !== process.cwd()))
-    return;
-  throw new FermataError('usage', `${out} exists already`, {
-    hint: 'Nothing was written. Give --out a new folder.',
-  });
+  const isEmpty = found?.isDirectory() === true && readdirSync(out).length === 0;
+  if (!found || (isEmpty && resolve(out) !== process.cwd())) return;
+  throw new FermataError(
+    'usage',
+    isEmpty ? `${out} is the current folder, which cannot be replaced` : `${out} exists already`,
+    {
+      hint: 'Nothing was written. Give --out a new folder.',
+    },
+  );
 }
 
 /** The folder appears whole, or not at all. A rename never replaces one that has anything in it. */

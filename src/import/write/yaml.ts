@@ -72,6 +72,12 @@ function nodeFor(value: Json, originals: readonly unknown[]): Node {
         isScalar(pair.key) ? [{ name: String(pair.key.value), key: pair.key, value: pair.value }] : [],
       ),
     );
+    // The library gives the comment above a map's first key to the map.
+    for (const {
+      items: [first],
+      commentBefore,
+    } of maps)
+      if (commentBefore && isScalar(first?.key)) first.key.commentBefore ??= commentBefore;
     const map = new YAMLMap();
     for (const name of new Set([...pairs.map((pair) => pair.name), ...Object.keys(value)])) {
       const child = Object.hasOwn(value, name) ? value[name] : undefined;
@@ -87,7 +93,7 @@ function nodeFor(value: Json, originals: readonly unknown[]): Node {
           ),
         );
     }
-    return withComments(map, maps.at(-1));
+    return map;
   }
   const same = originals.filter(isScalar).findLast((one) => one.value === value);
   const scalar = scalarFor(value);

@@ -99,7 +99,7 @@ async function uninstall(pass: Pass, id: string, entry: ReleaseEntry, approved: 
     return dropEntry(pass, id, { action: 'forget', notes: ['it was gone already'] });
   }
   const rival = await rivalFor(observer, id, latest.fleet);
-  if (rival !== undefined) return letGo(pass, id, [`stays in the cluster: it now belongs to ${rival}`]);
+  if (rival !== undefined) return letGo(pass, id, [`stays in the cluster: it now belongs to ${rival.name}`]);
   const isOurs = latest.stamped || latest.number === revisionOf(entry.state);
   const busy = isOurs ? undefined : othersAtWork(history, observer.kube.transport.now());
   if (busy !== undefined) return held(busy);

@@ -424,6 +424,25 @@ test('so are a release and the objects of a HelmRelease that keeps its records i
     expect(item(name).reason).toContain(`the Flux HelmRelease ${system.ns}/theirs`);
 });
 
+test('a release that is taken as it is gets its HelmRelease with its first change, and keeps it over a lost ledger', async () => {
+  const w = await fluxWorld();
+  await w.converge({});
+  const input = JSON.stringify(at(w, 'a').releases[0].values);
+  await one.helm(
+    ['install', 'app', join(w.repo.dir, 'charts/raw'), '-n', w.ns, '--create-namespace', '-f', '-'],
+    { input },
+  );
+  await w.converge(at(w, 'a'));
+  expect([await w.revisions('app'), await w.helmRelease()]).toEqual([['deployed'], undefined]);
+  expect((await w.sweep()).item('app').drift).toBeUndefined();
+
+  await w.converge(at(w, 'b'));
+  await one.delete('Secret', 'fermata-system', `ledger-${w.ns}`);
+  await w.converge();
+  await w.converge(at(w, 'c'));
+  expect([await valueIn(w), (await w.helmRelease()).kind]).toEqual(['c', 'HelmRelease']);
+});
+
 test('an edit of a HelmRelease that is then committed makes the release ours again', async () => {
   const w = await fluxWorld();
   await w.converge(at(w, 'one'));
