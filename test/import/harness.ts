@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, readdir, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
-import { execa } from 'execa';
 import { expect, onTestFinished } from 'vitest';
 import { loadFleet } from '../../src/fleet/load-fleet.ts';
 import { UNREAD_PINS } from '../../src/fleet/lock-file.ts';
@@ -12,6 +11,7 @@ import { workingTree } from '../../src/git/working-tree.ts';
 import { writeFolder, type Files } from '../charts/charts.ts';
 import { fermata } from '../cli/run-in-process.ts';
 import { documents } from '../e2e/harness/documents.ts';
+import { createSopsKey } from '../testbed/sops.ts';
 import { ensureTools } from '../testbed/tools.ts';
 
 export { documents };
@@ -100,18 +100,5 @@ export async function importing(tool: string, files: Files, ...flags: string[]) 
 
 /** Encrypts for a key that is then thrown away, so nothing can decrypt it. */
 export async function encrypted(text: string, ...flags: string[]) {
-  const tools = await ensureTools(['sops', 'age-keygen']);
-  const recipient = /public key: (\S+)/.exec((await execa(tools['age-keygen'])).stdout)?.[1] ?? '';
-  const args = [
-    '--encrypt',
-    '--age',
-    recipient,
-    '--input-type',
-    'yaml',
-    '--output-type',
-    'yaml',
-    ...flags,
-    '/dev/stdin',
-  ];
-  return (await execa('sh', ['-c', 'cat | "$@"', 'sh', tools.sops, ...args], { input: text })).stdout;
+  return (await createSopsKey()).encrypt(text, ...flags);
 }
