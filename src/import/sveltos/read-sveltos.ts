@@ -5,7 +5,7 @@ import { Findings } from '../findings.ts';
 import type { Model, Unit } from '../model.ts';
 import { placeIn, type Document } from '../read/files.ts';
 import type { Reading } from '../read/reading.ts';
-import { objectsOf, profilesAmong, clustersAmong } from './management-cluster.ts';
+import { objectsOf, profilesAmong, clustersAmong, releasesIn } from './management-cluster.ts';
 import { contentOf } from './profile.ts';
 import { instantiator, NeedsCluster } from './templates.ts';
 
