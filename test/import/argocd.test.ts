@@ -239,3 +239,16 @@ test('what cannot be converted is named', async () => {
     'hooks/all.yaml: Job/migrate is a PreSync hook',
   ]);
 });
+
+test('an overlay of Applications that does not build is reported, and one with none is not', async () => {
+  const result = await importing('argocd', {
+    'base/kustomization.yaml': 'resources: [web.yaml]',
+    'base/web.yaml': documents(app('web', { source: remote('web') })),
+    'prod/kustomization.yaml': 'resources: [../base]\npatches:\n  - path: gone.yaml',
+    'other/kustomization.yaml': 'resources: [gone.yaml]',
+  });
+  expect([result.code, result.problems]).toEqual([
+    1,
+    ['prod/kustomization.yaml:3: prod/gone.yaml does not exist'],
+  ]);
+});

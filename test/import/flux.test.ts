@@ -306,6 +306,30 @@ test('the releases of a Kustomization that does not build are reported, and the 
   ]);
 });
 
+test('a patch for a remote base is reported with that base, and the rest is converted with its patches', async () => {
+  const patch = (object: object) => ({ patch: JSON.stringify(object) });
+  const result = await withApps(
+    [release('web')],
+    {},
+    {
+      'apps/kustomization.yaml': documents({
+        resources: ['all.yaml', 'https://files.example.com/first.yaml', 'agent'],
+        patches: [patch(release('web', { values: { replicas: 3 } })), patch(inApps(k.configMap('far')))],
+      }),
+      'apps/agent/kustomization.yaml': documents({
+        resources: ['https://git.example.com/acme/agent.git//deploy?ref=v1'],
+        patches: [patch(k.deployment('agent.v2'))],
+      }),
+    },
+  );
+  expect(result.problems.map((line: string) => line.replace(/^\S+ /, '')).sort()).toEqual([
+    'takes objects from https://files.example.com/first.yaml, and may change them',
+    'takes objects from https://git.example.com/acme/agent.git, and may change them',
+  ]);
+  const { releases, objects } = await result.on('one');
+  expect([releases['apps/web'].values, objects]).toEqual([{ replicas: 3 }, {}]);
+});
+
 test('a kustomization that needs no change is copied with its base, and Flux itself is left out', async () => {
   const labels = { 'app.kubernetes.io/part-of': 'flux', 'app.kubernetes.io/instance': 'flux-system' };
   const result = await importing('flux', {

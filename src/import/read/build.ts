@@ -2,7 +2,6 @@ import { posix } from 'node:path';
 
 import { gatherWorkspace, kustomizationIn, type Gathered } from '../../fleet/kustomize/workspace.ts';
 import { UNREAD_PINS } from '../../fleet/lock-file.ts';
-import { isKubeObject } from '../../fleet/objects.ts';
 import { InvalidRepository, Problems, type Place, type Problem } from '../../fleet/problem.ts';
 import { addressOf, type Remote } from '../../fleet/recipe.ts';
 import { RepoFiles } from '../../fleet/repo-files.ts';
@@ -11,6 +10,7 @@ import { lineOf, valueOf } from '../../fleet/yaml/nodes.ts';
 import { parseYaml } from '../../fleet/yaml/parse-yaml.ts';
 import { objectsAt, textAt, toJson, type JsonObject } from '../../json.ts';
 import { treeOf, type Document, type Files } from './files.ts';
+import { buildOffline, listing } from './offline-build.ts';
 import type { Reading } from './reading.ts';
 import { traced } from './trace.ts';
 
@@ -93,32 +93,17 @@ export async function build(
       { ...found, path: folder },
       place,
     );
-    const empty = workspace.remotes.map(({ remote, at }): [string, Uint8Array] =>
-      'git' in remote
-        ? [`${at}/kustomization.yaml`, Buffer.from(toJson(listing({})))]
-        : [at, Buffer.from('')],
+    const { objects, patchesRemote } = await buildOffline(workspace, (all) =>
+      tools.kustomize.build(all, posix.join(ROOT, folder), place, signal),
     );
-    const printed = await tools.kustomize.build(
-      new Map([...workspace.files, ...empty]),
-      posix.join(ROOT, folder),
-      place,
-      signal,
+    const built = result(
+      await traced(objects, workspace, files, own ? { file: files.originOf(own.path), line: 1 } : place),
     );
-    const objects = printed
-      .split(/^---\n/m)
-      .flatMap((text) => parseYaml(text, folder).map((node) => valueOf(node)));
-    return result(
-      await traced(
-        objects.filter(isKubeObject),
-        workspace,
-        files,
-        own ? { file: files.originOf(own.path), line: 1 } : place,
-      ),
-    );
+    return patchesRemote ? { ...built, changesObjects: true } : built;
   } catch (error) {
     if (!(error instanceof InvalidRepository)) throw error;
     const [remote] = workspace?.remotes ?? [];
-    // Its patches may be for the objects that are not at hand. Fermata will fetch those, and build it as it is.
+    // It may need a field of an object that is not at hand. Fermata will fetch those, and build it as it is.
     if (
       remote &&
       result([]).isAsWritten &&
@@ -127,7 +112,7 @@ export async function build(
       return result([]);
     const fix =
       remote &&
-      `It was built without ${addressOf(remote.remote)}. If it patches that, give that part a kustomization of its own, and list it under config.`;
+      `It was built without ${addressOf(remote.remote)}. If it needs that, give that part a kustomization of its own, and list it under config.`;
     const problems = error.problems.map((one) => ({
       ...one,
       ...(one.file === reader.ownPath && !own ? place : { file: files.originOf(one.file) }),
@@ -176,11 +161,6 @@ class BuildReader {
     const { helmCharts, helmGlobals, ...rest } = edited;
     return edit || helmCharts ? Buffer.from(toJson(listing(rest))) : bytes;
   }
-}
-
-/** Kustomize refuses a kustomization that says nothing. */
-function listing(kustomization: JsonObject): JsonObject {
-  return { resources: [], metadata: { name: 'edited' }, ...kustomization };
 }
 
 /** Whether it may change objects that were left out of the build. A patch with no target has found its object. */

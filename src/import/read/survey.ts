@@ -1,9 +1,9 @@
 import { posix } from 'node:path';
 
 import { sortedBy } from '../../collections.ts';
-import { Problems } from '../../fleet/problem.ts';
+import { InvalidRepository } from '../../fleet/problem.ts';
 import { Findings } from '../findings.ts';
-import { build, IS_KUSTOMIZATION, readPlain, type Built } from './build.ts';
+import { build, BuildFailed, IS_KUSTOMIZATION, readPlain, type Built } from './build.ts';
 import type { Reading } from './reading.ts';
 
 export const IS_YAML = /\.ya?ml$/i;
@@ -62,22 +62,23 @@ export async function outermost<Start, T>(
   return kept;
 }
 
-/** The ways in which these files may be applied: through a kustomization that reads them, or else as they are. */
-export async function startsFor(reading: Reading, paths: readonly string[]): Promise<Built[]> {
-  const { files, path: source } = reading.repository;
-  const all = await files.under(source, (folder) => !/(^|\/)\.[^/]+$/.test(folder));
-  const folders = all.filter((path) => IS_KUSTOMIZATION.test(path)).map((path) => posix.dirname(path));
-  const builds: Built[] = [];
-  for (const folder of sortedBy(new Set(folders), byDepth)) {
-    if (
-      builds.some(({ read }) =>
-        [...read].some((one) => posix.dirname(one) === folder && IS_KUSTOMIZATION.test(one)),
-      )
-    )
-      continue;
-    // One that does not build is reported by what applies it, and its files count as plain ones.
-    const built = await new Problems().settle(build(reading, files, [folder, { file: folder }]));
-    if (built) builds.push(built);
+/**
+ * The ways in which these files may be applied: through a kustomization that reads them, or else as they are.
+ * What is broken is reported if it has one of the `needed` files.
+ */
+export async function startsFor(
+  reading: Reading,
+  paths: readonly string[],
+  needed = paths,
+): Promise<Built[]> {
+  const { files } = reading.repository;
+  const { builds, failures } = await buildEach(reading);
+  const all = [...builds, ...failures.map(({ built }) => built)];
+  for (const { built, problems } of failures) {
+    const isOutermost = !all.some((other) => other !== built && readsKustomization(other, built.folder));
+    if (!isOutermost || !needed.some((path) => built.read.has(path))) continue;
+    const fix = 'Mend it, and import again. Until then, its files are imported without what it changes.';
+    reading.findings.problems.push(...problems.map((one) => ({ ...one, fix })));
   }
   const isBase = (one: Built): boolean =>
     builds.some((other) => other !== one && [...one.read].every((path) => other.read.has(path)));
@@ -86,9 +87,33 @@ export async function startsFor(reading: Reading, paths: readonly string[]): Pro
   for (const path of sortedBy(
     paths.filter((one) => !relevant.some(({ read }) => read.has(one))),
     byDepth,
-  ))
-    plain.push(await reading.findings.attempt(() => readPlain(files, posix.dirname(path), [path])));
+  )) {
+    const findings = needed.includes(path) ? reading.findings : new Findings();
+    plain.push(await findings.attempt(() => readPlain(files, posix.dirname(path), [path])));
+  }
   return [...relevant, ...plain.filter((one) => one !== undefined)];
+}
+
+/** Builds each kustomization that no earlier build has read. */
+async function buildEach(reading: Reading): Promise<{ builds: Built[]; failures: BuildFailed[] }> {
+  const { files, path: source } = reading.repository;
+  const all = await files.under(source, (folder) => !/(^|\/)\.[^/]+$/.test(folder));
+  const folders = all.filter((path) => IS_KUSTOMIZATION.test(path)).map((path) => posix.dirname(path));
+  const [builds, failures] = [[] as Built[], [] as BuildFailed[]];
+  for (const folder of sortedBy(new Set(folders), byDepth)) {
+    if (builds.some((one) => readsKustomization(one, folder))) continue;
+    try {
+      builds.push(await build(reading, files, [folder, { file: folder }]));
+    } catch (error) {
+      if (error instanceof BuildFailed) failures.push(error);
+      else if (!(error instanceof InvalidRepository)) throw error;
+    }
+  }
+  return { builds, failures };
+}
+
+function readsKustomization({ read }: Built, folder: string): boolean {
+  return [...read].some((path) => posix.dirname(path) === folder && IS_KUSTOMIZATION.test(path));
 }
 
 export function byDepth(path: string): string {

@@ -12,26 +12,19 @@ const IS_CLUSTER = /^(SveltosCluster\.lib\.projectsveltos\.io|Cluster\.cluster\.
 /** All that the management cluster has, as far as git shows. */
 export async function objectsOf(reading: Reading): Promise<Document[]> {
   const { findings } = reading;
-  const { manifests, templates } = await filesWith(
+  const { manifests } = await filesWith(
     reading,
     /projectsveltos\.io\/|cluster\.x-k8s\.io\/|\bkind"?:\s*"?(ConfigMap|Secret|GitRepository)\b/,
   );
+  const own = await filesWith({ ...reading, findings: new Findings() }, /config\.projectsveltos\.io\//);
+  for (const file of own.templates)
+    findings.problem(
+      { file, line: 1 },
+      'is a template of a chart that makes profiles',
+      'Save what helm template gives beside it, and import again.',
+    );
   // A broken file matters only if it is Sveltos' own. Any other is missed by the profile that needs it.
-  const scan = new Findings();
-  const objects = (await startsFor({ ...reading, findings: scan }, manifests)).flatMap(
-    ({ documents }) => documents,
-  );
-  const isOwn = async (path: string): Promise<boolean> =>
-    /config\.projectsveltos\.io\//.test(await reading.repository.files.text(path));
-  for (const problem of scan.problems) if (await isOwn(problem.file)) findings.problems.push(problem);
-  for (const file of templates)
-    if (await isOwn(file))
-      findings.problem(
-        { file, line: 1 },
-        'is a template of a chart that makes profiles',
-        'Save what helm template gives beside it, and import again.',
-      );
-  return objects;
+  return (await startsFor(reading, manifests, own.manifests)).flatMap(({ documents }) => documents);
 }
 
 export function profilesAmong(objects: readonly Document[], findings: Findings): Document[] {
