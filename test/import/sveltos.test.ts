@@ -123,3 +123,16 @@ test('with no cluster in git the profiles are written, and what needs one is rep
   expect(result.problems).toHaveLength(3);
   expect((await result.run('validate')).code).toBe(0);
 });
+
+test('a template that fails is reported with the field that it missed', async () => {
+  const helmCharts = [chart('spec', { values: 'host: {{ .Cluster.spec.endpoint.host | quote }}' })];
+  const result = await importing('sveltos', {
+    'clusters.yaml': clusters,
+    'all.yaml': documents(profile('web', 'test', { helmCharts })),
+  });
+  expect(result.problems).toEqual([
+    expect.stringMatching(
+      /apps\/spec is not converted: cannot be rendered: at <.Cluster.spec.endpoint.host>/,
+    ),
+  ]);
+});

@@ -94,7 +94,7 @@ export async function renderChart(
     const said = error.message
       .replaceAll(`${scratch}/`, '')
       .replace(/\s+/g, ' ')
-      .replace(/^.*error calling tpl: /, '');
+      .replace(/^.*(error calling tpl:|executing "gotpl") /, '');
     return refuse(
       place,
       `cannot be rendered: ${said.slice(-300)}`,
