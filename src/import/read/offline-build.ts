@@ -1,5 +1,5 @@
-import { isKubeObject, type KubeObject } from '../../fleet/objects.ts';
 import type { Gathered } from '../../fleet/kustomize/workspace.ts';
+import { isKubeObject, type KubeObject } from '../../fleet/objects.ts';
 import { InvalidRepository } from '../../fleet/problem.ts';
 import { valueOf } from '../../fleet/yaml/nodes.ts';
 import { parseYaml } from '../../fleet/yaml/parse-yaml.ts';
