@@ -5,6 +5,7 @@ import { Problems, type Place } from '../../fleet/problem.ts';
 import { objectsAt, textAt, valueAt, type JsonObject } from '../../json.ts';
 import { idOfRelease, type Model, type Release, type Unit } from '../model.ts';
 import type { Reading } from '../read/reading.ts';
+import { isOwnFolder } from '../read/survey.ts';
 import { entriesOf, environmentsOf } from './entries.ts';
 import { evaluate } from './evaluate.ts';
 import { Helmfile } from './helmfile-program.ts';
@@ -23,10 +24,7 @@ const READ_DEFAULTS = [
 export async function readHelmfile(reading: Reading, named: readonly string[]): Promise<Model> {
   const { repository, findings, env } = reading;
   const texts = new Map<string, string>();
-  for (const path of await repository.files.under(
-    '.',
-    (folder) => !/(^|\/)(\.[^/]+|node_modules)$/.test(folder),
-  )) {
+  for (const path of await repository.files.under('.', isOwnFolder)) {
     const text = /\.(ya?ml|gotmpl)$/.test(path)
       ? await new Problems().settle(repository.files.text(path))
       : undefined;

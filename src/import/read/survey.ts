@@ -8,15 +8,17 @@ import type { Reading } from './reading.ts';
 
 export const IS_YAML = /\.ya?ml$/i;
 
+/** Hidden folders and installed packages hold nothing that is deployed. */
+export function isOwnFolder(folder: string): boolean {
+  return !/(^|\/)(\.[^/]+|node_modules)$/.test(folder);
+}
+
 /** The YAML files under the source whose text matches. The templates of charts are not YAML, and are given apart. */
 export async function filesWith(
   { repository, findings }: Reading,
   pattern: RegExp,
 ): Promise<{ manifests: string[]; templates: string[] }> {
-  const all = await repository.files.under(
-    repository.path,
-    (folder) => !/(^|\/)(\.[^/]+|node_modules)$/.test(folder),
-  );
+  const all = await repository.files.under(repository.path, isOwnFolder);
   const charts = all
     .filter((path) => posix.basename(path) === 'Chart.yaml')
     .map((path) => posix.join(posix.dirname(path), 'templates/'));

@@ -2,29 +2,37 @@ import { groupBy } from '../../collections.ts';
 import { kindOf, nameOf, type KubeObject } from '../../fleet/objects.ts';
 import { describePlace } from '../../fleet/problem.ts';
 import { objectsAt, sameJson, textAt, valueAt } from '../../json.ts';
-import { Findings } from '../findings.ts';
+import type { Findings } from '../findings.ts';
 import type { Document } from '../read/files.ts';
 import type { Reading } from '../read/reading.ts';
 import { filesWith, startsFor } from '../read/survey.ts';
 
 const IS_PROFILE = /^(Cluster)?Profile\.config\.projectsveltos\.io$/;
 const IS_CLUSTER = /^(SveltosCluster\.lib\.projectsveltos\.io|Cluster\.cluster\.x-k8s\.io)$/;
+
 /** All that the management cluster has, as far as git shows. */
 export async function objectsOf(reading: Reading): Promise<Document[]> {
-  const { findings } = reading;
-  const { manifests } = await filesWith(
+  const { repository, findings } = reading;
+  const { manifests, templates } = await filesWith(
     reading,
     /projectsveltos\.io\/|cluster\.x-k8s\.io\/|\bkind"?:\s*"?(ConfigMap|Secret|GitRepository)\b/,
   );
-  const own = await filesWith({ ...reading, findings: new Findings() }, /config\.projectsveltos\.io\//);
-  for (const file of own.templates)
+  const ownAmong = async (paths: readonly string[]): Promise<string[]> => {
+    const own: string[] = [];
+    for (const path of paths)
+      if ((await repository.files.text(path)).includes('config.projectsveltos.io/')) own.push(path);
+    return own;
+  };
+  for (const file of await ownAmong(templates))
     findings.problem(
       { file, line: 1 },
       'is a template of a chart that makes profiles',
       'Save what helm template gives beside it, and import again.',
     );
   // A broken file matters only if it is Sveltos' own. Any other is missed by the profile that needs it.
-  return (await startsFor(reading, manifests, own.manifests)).flatMap(({ documents }) => documents);
+  return (await startsFor(reading, manifests, await ownAmong(manifests))).flatMap(
+    ({ documents }) => documents,
+  );
 }
 
 export function profilesAmong(objects: readonly Document[], findings: Findings): Document[] {
