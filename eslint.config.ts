@@ -8,7 +8,7 @@ import tseslint from 'typescript-eslint';
 const ROWS = [
   ['cli', 'hosts'],
   ['hub', 'agent', 'doctor', 'import'],
-  ['report', 'github'],
+  ['report', 'forges'],
   ['stages'],
   ['pass', 'preview'],
   ['observe', 'execute', 'lineage'],

@@ -10,7 +10,7 @@ import { Http } from '../src/http/http.ts';
 import { sha256 } from '../src/json.ts';
 import { fetchVerified, type Release } from './fetch-verified.ts';
 
-// helm, sops and kustomize for Linux, as the worker's layer and the agent's image hold them.
+// helm, sops and kustomize for Linux, as the worker's layer, the image and the action have them.
 
 const PROGRAMS = ['helm', 'sops', 'kustomize'] as const;
 type Program = (typeof PROGRAMS)[number];

@@ -24,7 +24,7 @@ export type ErrorCode =
   | 'config'
   | 'helm'
   | 'flux-busy'
-  | 'github'
+  | 'forge'
   | 'hub'
   | 'out-of-time'
   | 'interrupted';

@@ -16,6 +16,9 @@ const PASSED_ON = {
     'FERMATA_REPO_PATH',
     'FERMATA_BRANCH',
     'FERMATA_SWEEP_INTERVAL',
+    'FERMATA_FORGE',
+    'FERMATA_FORGE_REPO',
+    'FERMATA_FORGE_API_URL',
     'FERMATA_GITHUB_REPO',
   ],
   github: ['FERMATA_GITHUB_API_URL', 'FERMATA_GITHUB_APP_ID'],
@@ -65,6 +68,7 @@ const schema = z
         (text) => parseSshAddress(text) ?? address.safeParse(text).success,
         'must be an HTTP(S) URL with no login or query in it, since the template would show it, or an SSH address',
       ),
+    FERMATA_FORGE_API_URL: address.optional(),
     FERMATA_GITHUB_API_URL: address.optional(),
     FERMATA_SWEEP_INTERVAL: minutes('1m', '24h').prefault('10m'),
     FERMATA_HUB_NAME: z

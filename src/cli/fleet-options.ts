@@ -1,7 +1,6 @@
 import { tmpdir } from 'node:os';
 
 import { someOf } from '../collections.ts';
-import { variable } from '../environment.ts';
 import { FermataError } from '../errors.ts';
 import type { Desired } from '../fleet/desired-set.ts';
 import { loadFleet, type Cluster, type Fleet } from '../fleet/load-fleet.ts';
@@ -9,6 +8,7 @@ import { Problems, Refused, reportProblems, type Refusal } from '../fleet/proble
 import { resolveCluster } from '../fleet/resolve/resolve-cluster.ts';
 import { parseSelector, selects } from '../fleet/selector.ts';
 import { suggest } from '../fleet/suggest.ts';
+import { forgeSetting } from '../forges/settings.ts';
 import { Checkout } from '../git/checkout.ts';
 import { openRepository } from '../git/open-repository.ts';
 import type { Repository, Snapshot } from '../git/repository.ts';
@@ -29,7 +29,7 @@ export async function usingRepository<T>(
   { env }: Host,
   use: (repository: Repository) => Promise<T>,
 ): Promise<T> {
-  const token = (): Promise<string | undefined> => Promise.resolve(variable(env, 'FERMATA_GITHUB_TOKEN'));
+  const token = (): Promise<string | undefined> => Promise.resolve(forgeSetting(env, 'TOKEN')?.value);
   const repository = await openRepository({
     address: options.repo,
     root: options.path ?? '',

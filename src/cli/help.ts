@@ -17,7 +17,23 @@ Variables:
                               for git over SSH, in place of the ssh program
   FERMATA_SECRETS_DIR         a folder with one file for each named secret
   FERMATA_CACHE_DIR           where downloads are kept (default: ~/.cache/fermata)
-  FERMATA_GITHUB_TOKEN        the login for --repo URL`,
+  FERMATA_FORGE_TOKEN         the login for --repo URL`,
+  init: `
+In a folder that has a fleet, --ci writes only the workflow.
+
+Examples:
+  fermata init my-fleet --context staging
+  fermata init --ci github --from acme/fermata@main
+  fermata init --ci gitlab --from registry.example.com/acme/fermata:latest`,
+  ci: `
+A push rolls out the branch's head. A pull or merge request, or a merge group, gets a plan. A schedule, or a run
+by hand, sweeps. It runs on GitHub Actions, GitLab CI and Gitea Actions; fermata init --ci writes the workflow.
+
+Variables, beside the runner's own:
+  FERMATA_BRANCH            default: main
+  FERMATA_REPO_PATH         as --path
+  FERMATA_REPO_URL          where the branch is (default: the checkout's origin)
+  FERMATA_FORGE_TOKEN       for statuses and comments (default: GITHUB_TOKEN)`,
   import: `
 It exits with 1 if anything could not be converted, and says what to do about each. Encrypted files are copied as they are.
 
@@ -94,9 +110,10 @@ Variables:
   FERMATA_REPO_PATH         the fleet's folder in it
   FERMATA_BRANCH            default: main
   FERMATA_SWEEP_INTERVAL    default: 10m
-  FERMATA_GITHUB_REPO       owner/name (default: from the URL)
-  FERMATA_GITHUB_API_URL    for GitHub Enterprise Server
-  FERMATA_GITHUB_TOKEN, or FERMATA_GITHUB_APP_ID with FERMATA_GITHUB_PRIVATE_KEY
+  FERMATA_FORGE             github (default), gitlab or gitea
+  FERMATA_FORGE_REPO        owner/name (default: from the URL)
+  FERMATA_FORGE_API_URL     default: from the URL
+  FERMATA_FORGE_TOKEN, or FERMATA_GITHUB_APP_ID with FERMATA_GITHUB_PRIVATE_KEY
   FERMATA_STATUS_TOKEN      what fermata status --hub must present`,
   agent: `
 Variables:

@@ -1,4 +1,4 @@
-import type { PassEvent, PassResult } from '../decide/outcome.ts';
+import { isTrouble, type PassEvent, type PassResult } from '../decide/outcome.ts';
 import type { StageStatus } from '../decide/rollout/types.ts';
 import { explain } from '../errors.ts';
 import type { Cluster, Fleet } from '../fleet/load-fleet.ts';
@@ -27,13 +27,22 @@ export interface FleetPasses {
   readonly stages?: readonly StageStatus[];
 }
 
+/** For passes that follow a branch, and not one commit. */
+export interface HeadWatch {
+  /** Called once a pass holds the lock, so that a late one cannot go back to an older commit. */
+  assertIsHead(): Promise<void>;
+  /** Whether the head is another commit, and one that can be applied, to that cluster if one is named. */
+  hasNewerCommit(cluster?: string): Promise<boolean>;
+}
+
 export interface Source {
   readonly repository: Repository;
   readonly commit: string | undefined;
   readonly fleet: Fleet;
+  readonly watch?: HeadWatch | undefined;
 }
 
-export interface Passes {
+export interface Passes extends Pick<Source, 'watch'> {
   readonly past: Past;
   readonly connector: Connector;
   /** One pass for each cluster, side by side. With no order, it is at the source's commit. */
@@ -61,7 +70,7 @@ export async function runPasses(
 
 export async function preparePasses(
   host: Host,
-  { repository, commit, fleet }: Source,
+  { repository, commit, fleet, watch }: Source,
   mode: PassOptions,
 ): Promise<Passes> {
   const { env, signal } = host;
@@ -72,6 +81,10 @@ export async function preparePasses(
   const past = await Past.of(repository, new Commits(repository), commit, fleet);
   const soaks = new Map(stagesOf(fleet).flatMap(({ clusters, soak }) => clusters.map((one) => [one, soak])));
   const refusals = new Map<string, Refusal>();
+  const ifHead = async <T>(value: T): Promise<T> => {
+    await watch?.assertIsHead();
+    return value;
+  };
 
   const pass = async (
     cluster: Cluster,
@@ -94,12 +107,22 @@ export async function preparePasses(
         return without('skipped', 'it is in pull mode, so its agent applies what the hub publishes');
       const lineage = new GitLineage(past, cluster, resolution.listing);
       const staging = soaks.has(cluster) ? { soak: soaks.get(cluster), isAhead: true } : undefined;
-      const load = (): Promise<Loaded> => Promise.resolve({ desired, commit, lineage, staging });
-      const request = { ...mode, target: desired.set, origin, tools, signal, onEvent, listsOperations: true };
+      const load = (): Promise<Loaded> => ifHead({ desired, commit, lineage, staging });
+      const hasNewerCommit = watch && (() => watch.hasNewerCommit(cluster.name));
+      const request = {
+        ...mode,
+        target: desired.set,
+        origin,
+        tools,
+        signal,
+        onEvent,
+        hasNewerCommit,
+        listsOperations: true,
+      };
       const run = (management?: KubeClient): Promise<OrderedPass> =>
         connector.using(desired.set, async (kube) =>
           order
-            ? runOrderedPass({ ...request, kube, management }, order)
+            ? runOrderedPass({ ...request, kube, management }, order, () => ifHead(order))
             : { result: await runPass({ ...request, kube, management, commit, load }) },
         );
       const context = mode.fromContext;
@@ -114,6 +137,7 @@ export async function preparePasses(
   return {
     past,
     connector,
+    watch,
     problems: () => reportProblems([], [...refusals.values()]),
     async run(clusters, orderOf) {
       const ended = new Map<string, OrderedPass>();
@@ -131,4 +155,15 @@ export async function preparePasses(
       return clusters.flatMap(({ name }) => ended.get(name) ?? []);
     },
   };
+}
+
+/** A cluster may get several passes in one run. What an earlier one did still shows, unless a later one has news. */
+export function followedBy(earlier: PassResult | undefined, later: PassResult): PassResult {
+  const items = new Map(later.items.map((item) => [item.id, item]));
+  for (const item of earlier?.items ?? []) {
+    const now = items.get(item.id);
+    const isQuiet = now === undefined ? item.state === 'removed' : now.state === 'ready' && !now.action;
+    if (isQuiet && item.action && !isTrouble(item)) items.set(item.id, item);
+  }
+  return { ...later, items: [...items.values()] };
 }

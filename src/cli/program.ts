@@ -2,9 +2,11 @@ import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 
 import manifest from '../../package.json' with { type: 'json' };
 import { parseDuration } from '../fleet/duration.ts';
+import { FORGES } from '../forges/kinds.ts';
 import { TOOLS, type Tool } from '../import/model.ts';
 import type { AgentOptions } from './commands/agent.ts';
 import type { ApplyOptions } from './commands/apply.ts';
+import type { CiOptions } from './commands/ci.ts';
 import type { ImportOptions } from './commands/import.ts';
 import type { InitOptions } from './commands/init.ts';
 import type { LockOptions } from './commands/lock.ts';
@@ -50,15 +52,14 @@ export function buildProgram(host: Host, run: Run): Command {
       .option('--skip-stages', 'take the commit to every selected cluster at once')
       .addOption(new Option('--wait-stages', 'stay through soaks').conflicts(['skipStages', 'dryRun']))
       .option('--hub <url>', 'the hub that knows what pull clusters of earlier stages have passed')
-      .option(
-        '--concurrency <n>',
-        'releases to work on at once in each cluster (default: 8)',
-        wholeNumber(1, 256),
-      );
+      .addOption(concurrencyOption());
   const TREE = 'the working tree';
 
-  command('init [dir]', 'write a small working repository')
+  command('init [dir]', 'write a small working repository, or with --ci the workflow of one')
     .option('--context <name>', 'the kubeconfig context of its one cluster (default: dev)')
+    .addOption(new Option('--ci <forge>', 'write a workflow that runs fermata ci').choices(FORGES))
+    .option('--from <source>', 'where its jobs get Fermata: OWNER/NAME@REF, or for gitlab an image')
+    .option('--branch <name>', "the branch that the clusters follow (default: the repository's)")
     .addOption(outputOption([]))
     .action((dir: string | undefined, o: InitOptions) =>
       run(o.output, async () => (await import('./commands/init.ts')).init(dir ?? '.', o, host)),
@@ -159,6 +160,16 @@ export function buildProgram(host: Host, run: Run): Command {
       );
   }
 
+  command('ci', 'in a CI job, do what a hub would do for the event that started it')
+    .option('--repo <dir|url>', 'the profile repository', '.')
+    .option('--path <folder>', "the fleet's folder, if it is not the top of --repo")
+    .option('--summary <file>', "add the job's summary to this file (default: the runner's own)")
+    .option('--wait-stages', 'stay through soaks, and do not leave them to the next sweep')
+    .option('--hub <url>', 'the hub that knows what pull clusters of earlier stages have passed')
+    .addOption(concurrencyOption())
+    .addOption(outputOption([]))
+    .action((o: CiOptions) => run(o.output, async () => (await import('./commands/ci.ts')).ci(o, host)));
+
   command('serve', 'run the hub in one process')
     .option('--port <n>', 'the port to listen on; 0 picks a free one', wholeNumber(0, 65_535), 8080)
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
@@ -198,6 +209,13 @@ function outputOption(more: readonly Output[]): Option {
   return new Option('-o, --output <format>', 'the form of the result')
     .choices(['text', 'json', ...more])
     .default('text');
+}
+
+function concurrencyOption(): Option {
+  return new Option(
+    '--concurrency <n>',
+    'releases to work on at once in each cluster (default: 8)',
+  ).argParser(wholeNumber(1, 256));
 }
 
 function repeated(value: string, earlier: readonly string[] = []): string[] {

@@ -1,5 +1,5 @@
 import { sleep } from '../async.ts';
-import { isTrouble, type PassResult } from '../decide/outcome.ts';
+import type { PassResult } from '../decide/outcome.ts';
 import { decideRollout } from '../decide/rollout/decide-rollout.ts';
 import type { Rollout, Standing } from '../decide/rollout/types.ts';
 import type { SetLog } from '../decide/set-log.ts';
@@ -11,7 +11,14 @@ import { Branch } from '../stages/branch.ts';
 import { rolloutInputs } from '../stages/inputs.ts';
 import type { Order } from '../stages/ordered-pass.ts';
 import { printNotice, type Host } from './console.ts';
-import { preparePasses, type FleetPasses, type Passes, type PassOptions, type Source } from './passes.ts';
+import {
+  followedBy,
+  preparePasses,
+  type FleetPasses,
+  type Passes,
+  type PassOptions,
+  type Source,
+} from './passes.ts';
 import { isPull, needsHub, NOT_READ, readStandings, stagesUpTo } from './standings.ts';
 
 export interface StageOptions extends PassOptions {
@@ -19,7 +26,7 @@ export interface StageOptions extends PassOptions {
   readonly hub?: string;
 }
 
-/** How often `--wait-stages` looks at clusters that others move. */
+/** How often `--wait-stages` looks at the branch, and at clusters that others move. */
 const POLL = 3000;
 
 /** Passes on the selected clusters, a batch at a time and a stage at a time, for as long as the rollout lets them. */
@@ -131,7 +138,7 @@ class StagedRun {
       this.#tried.add(keyOf(cluster, rollout)).add(keyOf(cluster, rollout, false));
     for (const { result, sets } of await this.#passes.run(clusters, orderOf)) {
       const { cluster, status, reason = '' } = result;
-      this.results.set(cluster, after(this.results.get(cluster), result));
+      this.results.set(cluster, followedBy(this.results.get(cluster), result));
       if (this.#options.dryRun) continue;
       if (sets) this.#standings.set(cluster, { type: 'known', sets });
       else if (status === 'error') this.#standings.set(cluster, { type: 'unreachable', reason });
@@ -153,9 +160,11 @@ class StagedRun {
     const saying = `stage ${busy.name} is ${stateOfStage(busy)} ${detailOfStage(busy)}`.trim();
     if (saying !== this.#said) printNotice(this.#host, (this.#said = saying));
     const { signal } = this.#host;
-    const pause = Math.max(0, (wakeAt ?? 0) - Date.now());
-    await sleep(isOfHub(index) ? POLL : pause, signal).catch(() => undefined);
-    if (signal.aborted) return false;
+    const until = isOfHub(index) ? Date.now() + POLL : (wakeAt ?? 0);
+    do {
+      await sleep(Math.max(0, Math.min(POLL, until - Date.now())), signal).catch(() => undefined);
+      if (signal.aborted || (await this.#passes.watch?.hasNewerCommit())) return false;
+    } while (Date.now() < until);
 
     const commitOf = (cluster: Cluster): string | undefined => this.#setsOf(cluster)[0]?.commit;
     const [before, known] = [this.#standings, new Map([...this.#movable].map((one) => [one, commitOf(one)]))];
@@ -205,15 +214,4 @@ const LOOK = ' look';
 
 function keyOf({ name }: Cluster, { targets }: Rollout, isLook = targets.get(name)?.needsLook): string {
   return `${name} ${targets.get(name)?.commit ?? ''}${isLook ? LOOK : ''}`;
-}
-
-/** A cluster may get several passes in one run. What an earlier one did still shows, unless a later one has news. */
-function after(earlier: PassResult | undefined, later: PassResult): PassResult {
-  const items = new Map(later.items.map((item) => [item.id, item]));
-  for (const item of earlier?.items ?? []) {
-    const now = items.get(item.id);
-    const isQuiet = now === undefined ? item.state === 'removed' : now.state === 'ready' && !now.action;
-    if (isQuiet && item.action && !isTrouble(item)) items.set(item.id, item);
-  }
-  return { ...later, items: [...items.values()] };
 }

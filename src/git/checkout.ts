@@ -11,7 +11,7 @@ import { CatFile } from './cat-file.ts';
 import { commitTree, type ReadObject } from './commit-tree.ts';
 import { httpAddressOf } from './http-address.ts';
 import { findGitDir, findRoot, isFolder, isGitDir, whatNeedsGit } from './layout.ts';
-import type { Repository, Snapshot, Whereabouts } from './repository.ts';
+import type { Merge, MergeRequest, Repository, Snapshot, Whereabouts } from './repository.ts';
 import { workingTree } from './working-tree.ts';
 
 const NO_SUCH_COMMIT = 'Needed a single revision';
@@ -42,7 +42,7 @@ export class Checkout implements Repository {
   }
 
   async at(ref: string): Promise<Snapshot & { commit: string }> {
-    const result = await this.#git(
+    const result = await this.git(
       'rev-parse',
       '--show-prefix',
       '--verify',
@@ -61,8 +61,8 @@ export class Checkout implements Repository {
   async workingTree(): Promise<Snapshot> {
     if (this.#inBare !== undefined) return this.at('HEAD');
     const [listed, format] = await Promise.all([
-      this.#output('ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'),
-      this.#output('rev-parse', '--show-object-format'),
+      this.output('ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'),
+      this.output('rev-parse', '--show-object-format'),
     ]);
     const ignored = new Set(listed.split('\0').map((path) => path.replace(/\/$/, '')));
     return {
@@ -79,18 +79,34 @@ export class Checkout implements Repository {
   }
 
   /** How much history a clone has is its owner's choice. */
-  deepen(): Promise<boolean> {
+  deepen(_commit: string, _step: number): Promise<boolean> {
     return Promise.resolve(false);
   }
 
+  async merging<T>({ branch, commit }: MergeRequest, use: (merge: Merge) => Promise<T>): Promise<T> {
+    const [target, source] = [await this.at(`refs/heads/${branch}`), await this.at(commit)];
+    const { mergeCommits } = await import('./merge-commits.ts');
+    return use(await mergeCommits(this, target, source, branch));
+  }
+
   async hasUncommittedChanges(): Promise<boolean> {
-    return (await this.#output('--no-optional-locks', 'status', '--porcelain', '--', '.')) !== '';
+    return (await this.output('--no-optional-locks', 'status', '--porcelain', '--', '.')) !== '';
+  }
+
+  /** The address that it was cloned from, as git has it. */
+  async origin(): Promise<string> {
+    const result = await this.git('remote', 'get-url', 'origin');
+    if (result !== 'no-git' && result.ok) return result.stdout;
+    const said = result === 'no-git' ? 'git is not on PATH' : result.stderr.replace(/^(fatal|error): /, '');
+    throw new FermataError('usage', `cannot tell where ${this.root} was cloned from: ${said}`, {
+      hint: 'Check the repository out with git first, or name it in FERMATA_REPO_URL.',
+    });
   }
 
   /** Git is asked once: the Flux engine wants this for every local chart. */
   readonly whereabouts: () => Promise<Whereabouts> = lazy(async () => {
-    const urls = [await this.#output('remote', 'get-url', 'origin'), this.#env.FERMATA_REPO_URL ?? ''];
-    const root = this.#inBare ?? (await this.#output('rev-parse', '--show-prefix'));
+    const urls = [await this.output('remote', 'get-url', 'origin'), this.#env.FERMATA_REPO_URL ?? ''];
+    const root = this.#inBare ?? (await this.output('rev-parse', '--show-prefix'));
     return { url: urls.map(httpAddressOf).find(Boolean), root };
   });
 
@@ -104,7 +120,9 @@ export class Checkout implements Repository {
     return { commit, tree: commitTree(read, commit, folder) };
   }
 
-  async #git(...args: string[]): Promise<'no-git' | { ok: boolean; stdout: string; stderr: string }> {
+  protected async git(
+    ...args: string[]
+  ): Promise<'no-git' | { ok: boolean; stdout: string; stderr: string }> {
     const options = {
       cwd: this.root,
       env: this.#env,
@@ -117,8 +135,8 @@ export class Checkout implements Repository {
   }
 
   /** For questions whose answer only adds detail, and which a folder outside git cannot answer. */
-  async #output(...args: string[]): Promise<string> {
-    const result = await this.#git(...args);
+  protected async output(...args: string[]): Promise<string> {
+    const result = await this.git(...args);
     return result !== 'no-git' && result.ok ? result.stdout : '';
   }
 

@@ -4,30 +4,12 @@ import { FermataError } from '../errors.ts';
 import { linksReader } from './ancestry.ts';
 import { commitTree } from './commit-tree.ts';
 import { findMergeBase } from './merge-base.ts';
-import { mergeTrees, type Merged } from './merge-trees.ts';
+import { mergeTrees } from './merge-trees.ts';
 import { objectReader } from './object-store.ts';
 import { DEPTHS, originOf, type Copy, type Origin, type RemoteOptions } from './origin.ts';
-import type { Snapshot } from './repository.ts';
+import type { Merge, MergeRequest, Side } from './repository.ts';
 
-export interface MergeRequest {
-  readonly branch: string;
-  readonly commit: string;
-  readonly signal: AbortSignal;
-  /** How far back to look for a common ancestor, in growing steps. */
-  readonly depths?: readonly number[];
-}
-
-type Side = Snapshot & { readonly commit: string };
-
-export interface Merge {
-  /** The branch's head, the commit to merge, and where the two parted. */
-  readonly target: Side;
-  readonly source: Side;
-  readonly ancestor: Side;
-  readonly result: Merged;
-}
-
-/** Merges a commit into a branch's head, under the fleet's root. The trees can be read until `use` ends. */
+/** `Repository.merging`, in a copy that it fetches from a server. */
 export async function withMerge<T>(
   options: RemoteOptions,
   { branch, commit, signal, depths = DEPTHS }: MergeRequest,

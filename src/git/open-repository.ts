@@ -4,10 +4,13 @@ import { cleanPath } from '../fleet/repo-files.ts';
 import { Checkout } from './checkout.ts';
 import type { RemoteOptions } from './remote.ts';
 import type { Repository } from './repository.ts';
+import type { Upstream } from './tracking-clone.ts';
 
 export interface Location extends Omit<RemoteOptions, 'url' | 'http'> {
   /** A folder or a URL. */
   readonly address: string;
+  /** For a folder: the server that its branches are read from. */
+  readonly upstream?: Upstream | undefined;
 }
 
 function isRemoteAddress(address: string): boolean {
@@ -18,9 +21,12 @@ function folderOf(address: string): string {
   return address.startsWith('file:///') ? fileURLToPath(address) : address.replace(/^file:\/\//, '');
 }
 
-export async function openRepository({ address, env, ...options }: Location): Promise<Repository> {
+export async function openRepository({ address, env, upstream, ...options }: Location): Promise<Repository> {
   const root = cleanPath(options.root.replace(/^\/+/, '') || '.', { file: 'the path of the fleet' });
-  if (!isRemoteAddress(address)) return new Checkout(folderOf(address), env, root);
+  if (!isRemoteAddress(address)) {
+    if (!upstream) return new Checkout(folderOf(address), env, root);
+    return new (await import('./tracking-clone.ts')).TrackingClone(folderOf(address), env, root, upstream);
+  }
   const [{ RemoteRepository }, { Http }] = await Promise.all([
     import('./remote.ts'),
     import('../http/http.ts'),

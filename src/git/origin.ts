@@ -150,7 +150,7 @@ export class Origin {
     if (error instanceof FermataError) return error;
     const status = error instanceof git.Errors.HttpError ? error.data.statusCode : 0;
     const hint = [401, 403, 404].includes(status)
-      ? 'Check the address, and that FERMATA_GITHUB_TOKEN or the App may read the repository.'
+      ? 'Check the address, and that FERMATA_FORGE_TOKEN, FERMATA_GITHUB_TOKEN or the App may read the repository.'
       : (connectionHint(error) ?? 'Check that the server is up, and that the commit is on it.');
     return new FermataError('git', `cannot fetch ${ref} from ${this.url}: ${messageOf(error)}`, {
       hint,

@@ -7,10 +7,10 @@ import { remember } from '../collections.ts';
 import { linksReader, type ReadLinks } from './ancestry.ts';
 import { commitTree, type ReadObject } from './commit-tree.ts';
 import { httpAddressOf } from './http-address.ts';
-import { withMerge, type Merge, type MergeRequest } from './merge.ts';
+import { withMerge } from './merge.ts';
 import { objectReader } from './object-store.ts';
 import { DEPTHS, originOf, type Copy, type Origin, type RemoteOptions } from './origin.ts';
-import type { Repository, Snapshot, Whereabouts } from './repository.ts';
+import type { Merge, MergeRequest, Repository, Snapshot, Whereabouts } from './repository.ts';
 
 export type { RemoteOptions };
 

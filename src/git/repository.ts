@@ -1,5 +1,6 @@
 import type { FileTree } from '../fleet/file-tree.ts';
 import type { ReadLinks } from './ancestry.ts';
+import type { Merged } from './merge-trees.ts';
 
 export interface Snapshot {
   /** Absent for a working tree. */
@@ -14,6 +15,24 @@ export interface Whereabouts {
   readonly root: string;
 }
 
+export interface MergeRequest {
+  readonly branch: string;
+  readonly commit: string;
+  readonly signal: AbortSignal;
+  /** How far back to look for a common ancestor, in growing steps. */
+  readonly depths?: readonly number[];
+}
+
+export type Side = Snapshot & { readonly commit: string };
+
+export interface Merge {
+  /** The branch's head, the commit to merge, and where the two parted. */
+  readonly target: Side;
+  readonly source: Side;
+  readonly ancestor: Side;
+  readonly result: Merged;
+}
+
 export interface Repository {
   /** The commit that a branch, tag or hash names now. Throws if there is none. */
   at(ref: string): Promise<Snapshot & { readonly commit: string }>;
@@ -23,6 +42,8 @@ export interface Repository {
   has(commit: string): Promise<boolean>;
   /** Fetches more of a commit's history, in growing steps from 0 on. False if there is no more to be had. */
   deepen(commit: string, step: number): Promise<boolean>;
+  /** Merges a commit into a branch's head, under the fleet's root. The trees can be read until `use` ends. */
+  merging<T>(request: MergeRequest, use: (merge: Merge) => Promise<T>): Promise<T>;
   whereabouts(): Promise<Whereabouts>;
   close(): Promise<void>;
 }

@@ -20,7 +20,7 @@ const fleetRecordSchema = z.object({
   commit: z.string(),
   at: z.number(),
   sweep: z.boolean(),
-  /** Whether the worker reports to GitHub. The agent API has no credentials from which it could tell. */
+  /** Whether the worker reports to a forge. The agent API has no credentials from which it could tell. */
   reports: z.boolean().optional(),
   /** What is wrong with that commit. One that names no cluster refuses all of it. */
   problems: z.array(problem).readonly(),

@@ -4,11 +4,10 @@ import { remember } from '../collections.ts';
 import type { PassResult } from '../decide/outcome.ts';
 import type { Environment } from '../environment.ts';
 import type { Fleet } from '../fleet/load-fleet.ts';
+import type { Forge } from '../forges/forge.ts';
+import { openForge } from '../forges/open-forge.ts';
 import { openRepository } from '../git/open-repository.ts';
 import type { Repository } from '../git/repository.ts';
-import { GitHub } from '../github/github.ts';
-import { readGitHubSettings } from '../github/settings.ts';
-import { Http } from '../http/http.ts';
 import { Connector } from '../kube/connect.ts';
 import { consoleInLog } from '../kube/exec-plugins.ts';
 import { Commits, type Commit } from '../lineage/commits.ts';
@@ -41,7 +40,7 @@ export interface Hub extends Pick<HubHost, 'queue' | 'store'> {
   pastOf(commit: string, fleet: Fleet): Promise<Past>;
   readonly tools: Toolbox;
   /** Absent without credentials, and then the hub reports to its log only. */
-  readonly github: GitHub | undefined;
+  readonly forge: Forge | undefined;
   /** A new one for each pass, which reads the kubeconfig as it is then. */
   connector(log: Logger, signal: AbortSignal): Connector;
 }
@@ -57,9 +56,8 @@ export interface Invocation {
 
 export async function createHub({ env, queue, store, secrets, cacheDir }: HubHost): Promise<Hub> {
   const settings = readSettings(env);
-  const access = readGitHubSettings(env, settings);
-  const github = access && new GitHub(access, new Http(env));
-  const token = async (): Promise<string | undefined> => (await github?.grant())?.token;
+  const forge = openForge(env, settings);
+  const token = async (): Promise<string | undefined> => forge?.token();
   const repository = await openRepository({
     address: settings.repoUrl,
     root: settings.repoPath,
@@ -74,7 +72,7 @@ export async function createHub({ env, queue, store, secrets, cacheDir }: HubHos
     queue,
     store,
     repository,
-    github,
+    forge,
     commits,
     head: () => commits.at(`refs/heads/${settings.branch}`),
     pastOf: (commit, fleet) => remember(pasts, fleet, () => Past.of(repository, commits, commit, fleet)),

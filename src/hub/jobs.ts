@@ -1,10 +1,9 @@
 import * as z from 'zod';
 
+import { commitHash } from '../forges/events.ts';
 import type { Format } from '../versioned.ts';
 
 // A job holds identifiers only. It is a hint to look: what is true is read when it runs.
-
-export const commitHash = z.string().regex(/^[0-9a-f]{40}$/);
 
 const common = {
   version: z.literal(1),
@@ -35,7 +34,7 @@ const jobSchema = z.discriminatedUnion('type', [
   }),
   /** The number of a pull request, or the commit of a merge group. */
   z.object({ ...common, type: z.literal('plan'), subject: z.union([z.int().positive(), commitHash]) }),
-  /** An App was asked to check a commit again. `pulls` are the requests that GitHub named with it. */
+  /** An App was asked to check a commit again. `pulls` are the requests that the forge named with it. */
   z.object({
     ...common,
     type: z.literal('recheck'),

@@ -31,7 +31,7 @@ export async function runPassJob(job: JobOf<'pass'>, hub: Hub, invocation: Invoc
   const known = await record.read();
   const report = async (isNews: boolean): Promise<void> => {
     // A commit's status waits for every pass of its push, whatever they find.
-    if (hub.github && (isNews || !job.sweep)) await requestReport(hub.queue, log, job.delivery);
+    if (hub.forge && (isNews || !job.sweep)) await requestReport(hub.queue, log, job.delivery);
   };
   if (known && covers(known, job)) {
     log.debug('a later pass has covered it');

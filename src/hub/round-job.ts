@@ -21,7 +21,7 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
   const record = fleetRecord(hub.store);
   const last = await record.read();
   const sweep = job.type === 'sweep';
-  const reports = hub.github !== undefined;
+  const reports = hub.forge !== undefined;
   const overtakenBy = (head: string): string | undefined =>
     job.type === 'push' && job.after !== head ? job.after : undefined;
   if (last && last.at > job.queued && (last.sweep || !sweep)) {

@@ -1,14 +1,10 @@
 import { variable, type Environment } from '../environment.ts';
 import { FermataError } from '../errors.ts';
 import { parseDuration } from '../fleet/duration.ts';
-import { httpAddressOf } from '../git/http-address.ts';
+import type { Watched } from '../forges/names.ts';
+import { readHostedRepo, type HostedRepo } from '../forges/settings.ts';
 
-export interface HubSettings {
-  readonly repoUrl: string;
-  readonly repoPath: string;
-  readonly branch: string;
-  /** `owner/name`. Absent if it is not set, and the URL does not end in one. */
-  readonly githubRepo: string | undefined;
+export interface HubSettings extends HostedRepo, Watched {
   readonly sweepInterval: number;
 }
 
@@ -25,6 +21,11 @@ export function durationVariable(env: Environment, name: string, fallback: strin
   return milliseconds;
 }
 
+/** The branch that the clusters follow. */
+export function branchOf(env: Environment): string {
+  return (variable(env, 'FERMATA_BRANCH') ?? 'main').replace(/^refs\/heads\//, '');
+}
+
 export function readSettings(env: Environment): HubSettings {
   const repoUrl = required(
     env,
@@ -32,22 +33,9 @@ export function readSettings(env: Environment): HubSettings {
     'Set it to the profile repository, such as https://github.com/acme/fleet.git.',
   );
   return {
-    repoUrl,
+    ...readHostedRepo(env, repoUrl),
     repoPath: variable(env, 'FERMATA_REPO_PATH') ?? '',
-    branch: (variable(env, 'FERMATA_BRANCH') ?? 'main').replace(/^refs\/heads\//, ''),
-    githubRepo: githubRepoOf(env, repoUrl),
+    branch: branchOf(env),
     sweepInterval: durationVariable(env, 'FERMATA_SWEEP_INTERVAL', '10m'),
   };
-}
-
-export function githubRepoOf(env: Environment, repoUrl: string): string | undefined {
-  const githubRepo =
-    variable(env, 'FERMATA_GITHUB_REPO') ??
-    /^https?:\/\/[^/]+(?:\/.*)?\/([\w.-]+\/[\w.-]+?)(?:\.git)?\/*$/.exec(httpAddressOf(repoUrl) ?? '')?.[1];
-  if (githubRepo !== undefined && !/^[\w.-]+\/[\w.-]+$/.test(githubRepo)) {
-    throw new FermataError('usage', 'FERMATA_GITHUB_REPO does not name a repository', {
-      hint: 'Write it as owner/name.',
-    });
-  }
-  return githubRepo;
 }

@@ -1,18 +1,19 @@
-import { Webhooks } from '@octokit/webhooks';
-
+import { deliveryOf, type ForgeEvent, type Ignored } from '../forges/events.ts';
+import { readEvent, WEBHOOKS } from '../forges/webhooks.ts';
 import type { Logger } from '../log.ts';
-import { jobFor, type Watched } from './events.ts';
 import { reply, type HttpRequest, type HttpResponse } from './http.ts';
+import { envelope } from './jobs.ts';
 import type { Queue } from './ports.ts';
+import type { HubSettings } from './settings.ts';
 
 export interface WebhookContext {
-  readonly settings: Watched;
+  readonly settings: HubSettings;
   readonly secret: string;
   readonly queue: Queue;
   readonly log: Logger;
 }
 
-/** GitHub sends no more than this. */
+/** No forge sends more than this. */
 export const LARGEST_PAYLOAD = 25 * 1024 * 1024;
 
 /** Verifies a delivery, enqueues what it hints at, and answers. It reads neither git nor a cluster. */
@@ -21,27 +22,32 @@ export async function handleWebhook(
   { settings, secret, queue, log }: WebhookContext,
 ): Promise<HttpResponse> {
   if (request.method !== 'POST') return reply(405, 'use POST', { allow: 'POST' });
-  const { 'x-github-event': event = '', 'x-hub-signature-256': signature = '' } = request.headers;
-  const delivery = (request.headers['x-github-delivery'] ?? 'unknown').slice(0, 100);
+  const { headers } = request;
+  const webhook = WEBHOOKS[settings.forge];
+  const [event = '', delivery = 'unknown'] = [headers[webhook.eventHeader], deliveryOf(headers)];
   const text = Buffer.from(request.body).toString('utf8');
 
-  if (text === '' || signature === '' || !(await new Webhooks({ secret }).verify(text, signature))) {
+  if (!(await webhook.verify(headers, text, secret))) {
     log.warn({ delivery }, 'refused a delivery with a bad signature');
     return reply(
       401,
-      "the signature does not match; compare the webhook's secret with FERMATA_WEBHOOK_SECRET",
+      "the signature does not match; compare the webhook's secret with FERMATA_WEBHOOK_SECRET, and check FERMATA_FORGE",
     );
   }
-  const verdict = jobFor(event, parsePayload(text), delivery, settings);
-  if (verdict.type === 'malformed')
-    return reply(400, `the payload is not that of a ${event.slice(0, 50)} event`);
-  if (verdict.type === 'ignored') {
-    log.info({ delivery, event }, `ignored: ${verdict.why}`);
-    return reply(202, `ignored: ${verdict.why}`);
+  const asked = readEvent(event, parsePayload(text), settings);
+  if (!asked) return reply(400, `the payload is not that of a ${event.slice(0, 50)} event`);
+  if (asked.type === 'ignored') {
+    log.info({ delivery, event }, `ignored: ${asked.why}`);
+    return reply(202, `ignored: ${asked.why}`);
   }
-  await queue.send([verdict.job]);
-  log.info({ delivery, event, commit: verdict.commit }, 'queued');
+  await queue.send([{ ...envelope(delivery), ...asked }]);
+  log.info({ delivery, event, commit: commitOf(asked) }, 'queued');
   return reply(202, 'queued');
+}
+
+function commitOf(event: Exclude<ForgeEvent, Ignored>): string | undefined {
+  if (event.type === 'plan') return typeof event.subject === 'string' ? event.subject : undefined;
+  return event.type === 'push' ? event.after : event.commit;
 }
 
 /** A webhook is set to send either JSON, or a form with the JSON in `payload`. */

@@ -25,6 +25,11 @@ export function headline(item: ItemResult, dryRun = false): string {
   return dryRun ? `would ${item.action === 'forget' ? 'let go' : item.action}` : DONE[item.action];
 }
 
+/** Nothing happened to it, and nothing is wrong. */
+export function isQuiet(item: ItemResult): boolean {
+  return item.state === 'ready' && !item.action && !item.notes?.length;
+}
+
 export function toneOf(item: Pick<ItemResult, 'state' | 'suspension'>): Tone {
   if (isTrouble(item)) return 'bad';
   return item.state === 'ready' || item.state === 'removed' ? 'good' : 'warn';

@@ -16,7 +16,7 @@ function oneLine(text: string): string {
 export function prose(text: string): string {
   return oneLine(text)
     .replace(/[\\`*_[\]<>|~$&!]/g, '\\$&')
-    .replace(/[@#]|:(?=\/\/|\w+:)|\bwww(?=\.)|\bGH(?=-\d)/gi, `$&${ZERO_WIDTH}`);
+    .replace(/[@#]|[!%](?=[\w"])|:(?=\/\/|\w+:)|\bwww(?=\.)|\bGH(?=-\d)/gi, `$&${ZERO_WIDTH}`);
 }
 
 /** For a name. Backticks cannot hold every character in a table's cell, and between tags Markdown still applies. */
@@ -26,7 +26,8 @@ export function code(text: string): string {
 
 /** The fence is longer than any run of backticks inside, so nothing can close it. */
 export function fenced(language: string, lines: readonly string[]): string {
-  const body = printable(lines.join('\n'));
+  // GitLab runs a line that begins with a slash as a command, and is not sure to see that it is fenced.
+  const body = printable(lines.join('\n')).replace(/^\//gm, ' /');
   const longest = (body.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
   const fence = '`'.repeat(longest + 1);
   return `${fence}${language}\n${body}\n${fence}`;

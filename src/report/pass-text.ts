@@ -1,6 +1,6 @@
 import { count, groupBy } from '../collections.ts';
 import { isTrouble, type ItemResult, type PassResult } from '../decide/outcome.ts';
-import { describeDrift, headline, kindOfItem, toneOf, whyOf } from './items.ts';
+import { describeDrift, headline, isQuiet, kindOfItem, toneOf, whyOf } from './items.ts';
 import { shortCommit, table, type Paint, type Row, type Tone } from './terminal.ts';
 
 const STATUS: Readonly<Record<PassResult['status'], readonly [Tone, string]>> = {
@@ -19,10 +19,6 @@ function verdictOn(result: PassResult, dryRun: boolean): readonly [Tone, string]
   const [tone, word] =
     dryRun && result.status === 'converged' ? (['good', 'checked'] as const) : STATUS[result.status];
   return leavesDrift(result) ? ['warn', `${word}, with drift,`] : [tone, word];
-}
-
-function isQuiet(item: ItemResult): boolean {
-  return item.state === 'ready' && !item.action && !item.notes?.length;
 }
 
 /** `2 upgraded, 1 blocked, 9 unchanged`. */

@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import { markdownTable } from 'markdown-table';
 import { deploy } from '../e2e/harness/aws/cloud.ts';
 import { configMap, deployment, service } from '../e2e/harness/objects.ts';
-import { startFakeGitHub, TOKEN } from '../github/fake-github.ts';
+import { startFakeGitHub, TOKEN } from '../forges/github/fake-github.ts';
 import { startMoto } from '../hosts/moto.ts';
 import { createRepo } from '../testbed/git-repo.ts';
 import { startGitServer } from '../testbed/git-server.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 import { execa } from 'execa';
 import { BUNDLING } from '../../scripts/bundling.ts';
-import { startFakeGitHub } from '../github/fake-github.ts';
+import { startFakeGitHub } from '../forges/github/fake-github.ts';
 import { createRepo } from '../testbed/git-repo.ts';
 import { startGitServer } from '../testbed/git-server.ts';
 import { createSandbox } from '../testbed/sandbox.ts';

@@ -2,7 +2,7 @@ import { strict as assert } from 'node:assert';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { styleText } from 'node:util';
-import { pullRequestPayload } from '../github/fake-github.ts';
+import { pullRequestPayload } from '../forges/github/fake-github.ts';
 import { eventually } from '../testbed/eventually.ts';
 import type { Stage } from './stage.ts';
 

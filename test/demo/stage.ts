@@ -1,7 +1,7 @@
 import { cp, readFile, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
-import { startFakeGitHub } from '../github/fake-github.ts';
+import { startFakeGitHub } from '../forges/github/fake-github.ts';
 import { eventually } from '../testbed/eventually.ts';
 import { createRepo } from '../testbed/git-repo.ts';
 import { startGitServer } from '../testbed/git-server.ts';

@@ -5,7 +5,7 @@ import { execa } from 'execa';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { chartFiles, writeFolder } from '../charts/charts.ts';
 import { startOciRegistry } from '../charts/oci-registry.ts';
-import { startFakeGitHub, TOKEN } from '../github/fake-github.ts';
+import { startFakeGitHub, TOKEN } from '../forges/github/fake-github.ts';
 import { arnOf, awsError, startGateway, type Gateway } from '../hosts/gateway.ts';
 import { ACCOUNT, awsVariables, REGION, startMoto, type Moto } from '../hosts/moto.ts';
 import { FUNCTIONS, type FunctionName } from '../infra/template.ts';

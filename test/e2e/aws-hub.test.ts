@@ -6,7 +6,7 @@ import { writeLockFile } from '../../src/fleet/lock-file.ts';
 import { closing } from '../charts/harness.ts';
 import { sourceRepository } from '../sources/harness.ts';
 import { startSshServer } from '../testbed/ssh-server.ts';
-import { pullRequestPayload, startFakeGitHub, TOKEN } from '../github/fake-github.ts';
+import { pullRequestPayload, startFakeGitHub, TOKEN } from '../forges/github/fake-github.ts';
 import { startMoto, type Moto } from '../hosts/moto.ts';
 import { kubeconfigOf } from '../testbed/kubeconfig.ts';
 import { one, two } from '../testbed/shared-clusters.ts';

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { example } from '../github/examples.ts';
-import { startFakeGitHub } from '../github/fake-github.ts';
+import { example } from '../forges/github/examples.ts';
+import { startFakeGitHub } from '../forges/github/fake-github.ts';
 import { eventually } from '../testbed/eventually.ts';
 import { createWorld, type World } from './harness/world.ts';
 

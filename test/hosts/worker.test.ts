@@ -103,7 +103,7 @@ describe('a warm process', () => {
 
     credentials.FERMATA_GITHUB_TOKEN = 'second';
     const second = await hub();
-    expect((await second.github.grant()).token).toBe('second');
+    expect(await second.forge.token()).toBe('second');
 
     await expect(warm.using(() => Promise.reject(new Error('failed')))).rejects.toThrow('failed');
     expect(await hub()).not.toBe(second);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { USER } from '../github/fake-github.ts';
+import { USER } from '../forges/github/fake-github.ts';
 import { createReportingHub, version } from './reporting-hub.ts';
 import { drift, DRIFTED, item, UNREACHABLE } from './results.ts';
 

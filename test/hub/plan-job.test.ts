@@ -1,9 +1,9 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { example } from '../github/examples.ts';
-import { APP_ID, APP_USER } from '../github/fake-github.ts';
-import { badGateway, failFirst } from '../github/intercept.ts';
+import { example } from '../forges/github/examples.ts';
+import { APP_ID, APP_USER } from '../forges/github/fake-github.ts';
+import { badGateway, failFirst } from '../forges/github/intercept.ts';
 import { clusterFile, profileFile, release, smallFleet } from '../preview/sample-fleet.ts';
 import { createTestHub } from './test-hub.ts';
 
@@ -211,7 +211,7 @@ test('a commit that cannot be fetched fails the check, and the job asks to be ru
   await propose(web('new'), { head: 'f'.repeat(40) });
   await expect(work()).rejects.toThrow('cannot fetch ffff');
   expect(github.statuses).toMatchObject([
-    { state: 'failure', description: 'No plan for fffffff: the hub met an error, which is in its log' },
+    { state: 'failure', description: 'No plan for fffffff: Fermata met an error, which is in its log' },
   ]);
   expect(github.comments).toEqual([]);
 });
@@ -243,7 +243,7 @@ test('with no credentials, the hub asks GitHub nothing and queues no report', as
   await push(web('pushed'));
   for (const job of jobs.splice(0)) await run(job);
   expect([github.requests, jobs.map(({ type }) => type)]).toEqual([[], ['pass']]);
-  expect(logs).toContain('not planned, since the hub has no GitHub credentials');
+  expect(logs).toContain('not planned, since the hub has no credentials for the forge');
 });
 
 test.each([

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { badGateway } from '../github/intercept.ts';
+import { badGateway } from '../forges/github/intercept.ts';
 import { clusterFile } from '../preview/sample-fleet.ts';
 import { createReportingHub, version } from './reporting-hub.ts';
 import { DRIFTED, FAILED, UNREACHABLE } from './results.ts';

@@ -1,32 +1,21 @@
-import { createHmac, randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
 import { onTestFinished } from 'vitest';
-import { GitHub } from '../../src/github/github.ts';
+import { openForge } from '../../src/forges/open-forge.ts';
 import { createHub, type Invocation } from '../../src/hub/hub.ts';
 import { JOB_FORMAT, type Job } from '../../src/hub/jobs.ts';
 import { handleWebhook } from '../../src/hub/webhook.ts';
 import { handleJob } from '../../src/hub/worker.ts';
 import { folderSecrets } from '../../src/secrets/folder-secrets.ts';
-import { example } from '../github/examples.ts';
-import { INSTALLATION_TOKEN, TOKEN, type FakePull } from '../github/fake-github.ts';
-import { interceptGitHub, QUICK } from '../github/intercept.ts';
+import { SECRET } from '../forges/bed.ts';
+import { example, signedRequest } from '../forges/github/examples.ts';
+import { INSTALLATION_TOKEN, TOKEN, type FakePull } from '../forges/github/fake-github.ts';
+import { interceptGitHub, QUICK } from '../forges/github/intercept.ts';
 import { scratchFolder, watchedHelm } from '../preview/planning.ts';
 import { createRepo, type Files } from '../testbed/git-repo.ts';
 import { startGitServer } from '../testbed/git-server.ts';
 import { MemoryStore } from './memory-store.ts';
-
-export const SECRET = 'a webhook secret';
-
-export function signedRequest(event: string, text: string, secret = SECRET) {
-  const headers: Record<string, string | undefined> = {
-    'x-github-event': event,
-    'x-github-delivery': randomUUID(),
-    'x-hub-signature-256': `sha256=${createHmac('sha256', secret).update(text).digest('hex')}`,
-  };
-  return { method: 'POST', path: '/webhook', headers, body: Buffer.from(text) };
-}
 
 export interface HubOptions {
   login?: 'token' | 'app' | 'none';
@@ -67,7 +56,7 @@ export async function createTestHub(files: Files, { login = 'token', env: more }
   });
   const hub = {
     ...made,
-    github: made.github && new GitHub(made.github.settings, made.github.route.http, QUICK),
+    forge: openForge(env, made.settings, QUICK),
   };
 
   const run = (job: Job, invocation: Partial<Invocation> = {}) =>

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { startChartRepository } from '../charts/chart-repository.ts';
 import { writeFolder } from '../charts/charts.ts';
 import { startWebServer } from '../charts/web-server.ts';
-import { TOKEN } from '../github/fake-github.ts';
+import { TOKEN } from '../forges/github/fake-github.ts';
 import { scratchFolder } from '../preview/planning.ts';
 import {
   chartFiles,

@@ -2,9 +2,10 @@ import { build } from 'esbuild';
 import pino from 'pino';
 import { expect, test } from 'vitest';
 import type { Job } from '../../src/hub/jobs.ts';
+import { readSettings } from '../../src/hub/settings.ts';
 import { handleWebhook } from '../../src/hub/webhook.ts';
-import { example } from '../github/examples.ts';
-import { SECRET, signedRequest } from './test-hub.ts';
+import { SECRET } from '../forges/bed.ts';
+import { example, signedRequest } from '../forges/github/examples.ts';
 
 const JSON_TEXT = JSON.stringify({ ...example('pull_request', 'opened'), note: 'café ☕ a+b&c' });
 const GOOD = signedRequest('pull_request', JSON_TEXT);
@@ -31,14 +32,14 @@ test.each([
   const response = await handleWebhook(request, {
     secret: SECRET,
     log: pino({ enabled: false }),
-    settings: { repoUrl: '', githubRepo: 'acme/fleet', branch: 'main' },
+    settings: readSettings({ FERMATA_REPO_URL: 'https://github.com/acme/fleet.git' }),
     queue: { send: async (sent) => void jobs.push(...sent) },
   });
   expect([response.status, jobs.length]).toEqual([status, queued]);
 });
 
 test.each(['src/hub/webhook.ts', 'src/hub/pull/agent-api.ts'])(
-  '%s needs no git, Kubernetes or GitHub client',
+  '%s needs no git, Kubernetes or forge client',
   async (entry) => {
     const { metafile } = await build({
       entryPoints: [entry],
@@ -48,7 +49,8 @@ test.each(['src/hub/webhook.ts', 'src/hub/pull/agent-api.ts'])(
       write: false,
       metafile: true,
     });
-    const heavy = /src\/(git|kube)\/|isomorphic-git|@kubernetes|@octokit\/(rest|auth-app)/;
+    const heavy =
+      /src\/(git\/(?!http-address)|kube\/)|@gitbeaker|isomorphic-git|@kubernetes|@octokit\/(rest|auth-app)/;
     expect(Object.keys(metafile.inputs).filter((path) => heavy.test(path))).toEqual([]);
   },
 );

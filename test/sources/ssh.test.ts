@@ -6,7 +6,7 @@ import { explain } from '../../src/errors.ts';
 import { parseSshAddress } from '../../src/fleet/addresses.ts';
 import { knownKeys } from '../../src/git/ssh/known-hosts.ts';
 import { filesOf, servedRepo } from '../git/remote-fixture.ts';
-import { githubRepoOf } from '../../src/hub/settings.ts';
+import { readHostedRepo } from '../../src/forges/settings.ts';
 import { scratchFolder } from '../preview/planning.ts';
 import { startSshServer, type SshServer } from '../testbed/ssh-server.ts';
 import { ensureTools } from '../testbed/tools.ts';
@@ -136,6 +136,6 @@ test.each([
 test.each(['git@github.com:acme/fleet.git', 'ssh://git@github.com:22/acme/fleet'])(
   "the hub knows its repository's name from %s",
   (url) => {
-    expect(githubRepoOf({}, url)).toBe('acme/fleet');
+    expect(readHostedRepo({}, url).repoName).toBe('acme/fleet');
   },
 );

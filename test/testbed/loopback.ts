@@ -1,5 +1,7 @@
 import { once } from 'node:events';
+import { createServer as createHttpServer } from 'node:http';
 import { createServer, type AddressInfo, type Server, type Socket } from 'node:net';
+import { buffer } from 'node:stream/consumers';
 
 export interface Listener {
   port: number;
@@ -23,6 +25,23 @@ export async function listenOnLoopback(server: Server): Promise<Listener> {
         for (const socket of sockets) socket.destroy();
       }),
   };
+}
+
+/** Serves a stand-in's API to other processes. Of a request's headers, it gets only the login. */
+export async function serveOnLoopback(handle: (request: Request) => Promise<Response>) {
+  const server = createHttpServer(async (incoming, outgoing) => {
+    const body = await buffer(incoming);
+    const response = await handle(
+      new Request(`http://127.0.0.1${incoming.url}`, {
+        method: incoming.method,
+        headers: { authorization: incoming.headers.authorization ?? '' },
+        body: body.length > 0 ? body : undefined,
+      }),
+    );
+    outgoing.writeHead(response.status, Object.fromEntries(response.headers)).end(await response.text());
+  });
+  const { port, close } = await listenOnLoopback(server);
+  return { url: `http://127.0.0.1:${port}`, close };
 }
 
 /** Calls `start` with a free port, and again with another if someone else took that one first. */

@@ -5,28 +5,82 @@ import { dirname, join, resolve } from 'node:path';
 import { someOf, sortedSet } from '../../collections.ts';
 import { FermataError, messageOf } from '../../errors.ts';
 import { schemaFiles } from '../../fleet/json-schema.ts';
+import { ROOT_FILE } from '../../fleet/load-fleet.ts';
+import type { ForgeKind } from '../../forges/kinds.ts';
 import { isFolder } from '../../git/layout.ts';
 import { Kubeconfigs } from '../../kube/kubeconfig.ts';
 import { EXIT, printResult, type ExitCode, type Host, type Output } from '../console.ts';
 import { fleetNameFor, starterFiles } from '../starter-files.ts';
+import { starterWorkflow, type WorkflowOptions } from '../starter-workflow.ts';
 
-export interface InitOptions {
+export interface InitOptions extends WorkflowOptions {
   readonly context?: string;
+  readonly ci?: ForgeKind;
   readonly output: Output;
 }
 
 export async function init(directory: string, options: InitOptions, host: Host): Promise<ExitCode> {
   const root = resolve(directory);
+  const { ci, output } = options;
+  if (!ci && (options.from ?? options.branch) !== undefined)
+    throw new FermataError('usage', '--from and --branch are for a workflow', { hint: 'Add --ci.' });
+  const workflow = ci && (await starterWorkflow(ci, root, options, host.env));
+  const isNew = !workflow || !existsSync(join(root, ROOT_FILE));
   const fleet = fleetNameFor(root);
   const schemas = Object.entries(schemaFiles()).map(([name, text]) => [`schemas/${name}`, text] as const);
   // The current context may be production, so it is never taken unasked.
   const context = options.context ?? 'dev';
-  const files = [...Object.entries(starterFiles(fleet, context)), ...schemas];
+  const files = [
+    ...(isNew ? [...Object.entries(starterFiles(fleet, context)), ...schemas] : []),
+    ...(workflow ? [[workflow.path, workflow.text] as const] : []),
+  ];
+  await writeAll(directory, files, isNew ? 'Name another folder.' : 'Delete that to have it written anew.');
 
+  const isKnown =
+    options.context !== undefined || Kubeconfigs.fromEnvironment(host.env).contexts.includes(context);
+  const gitInit = workflow ? (workflow.isInGit ? '' : `git init -b ${workflow.branch} && `) : 'git init && ';
+  const fleetLines = [
+    `Wrote the fleet ${fleet} to ${root}. Next, in that folder:`,
+    '',
+    ...(isKnown ? [] : ['  # name your kubeconfig context in clusters/dev.yaml']),
+    `  ${gitInit}git add . && git commit -m "Start the fleet"`,
+    '  fermata doctor',
+    '  fermata plan --live',
+    '  fermata apply',
+  ];
+  const workflowLines = workflow && [
+    `Wrote ${join(root, workflow.path)}, for the branch ${workflow.branch}. Next:`,
+    '',
+    ...[...workflow.steps, 'Commit and push it. From then on, each request gets a plan.'].map(
+      (step, index) => `  ${index + 1}. ${step}`,
+    ),
+  ];
+  const json = {
+    directory: root,
+    ...(isNew && { fleet }),
+    files: files.map(([path]) => path),
+    steps: workflow?.steps,
+  };
+  printResult(host, output, json, (paint) => [
+    paint(
+      'plain',
+      [isNew && fleetLines, workflowLines].flatMap((lines) => (lines ? lines.join('\n') : [])).join('\n\n'),
+    ),
+  ]);
+  return EXIT.done;
+}
+
+/** All or none. */
+async function writeAll(
+  directory: string,
+  files: readonly (readonly [string, string])[],
+  fix: string,
+): Promise<void> {
+  const root = resolve(directory);
   const taken = sortedSet(files.flatMap(([path]) => obstacleTo(root, path) ?? []));
   if (taken.length > 0) {
     throw new FermataError('usage', `${directory} already has ${someOf(taken)}`, {
-      hint: 'Nothing was written. Name another folder.',
+      hint: `Nothing was written. ${fix}`,
     });
   }
   try {
@@ -40,24 +94,6 @@ export async function init(directory: string, options: InitOptions, host: Host):
       cause,
     });
   }
-
-  const isKnown =
-    options.context !== undefined || Kubeconfigs.fromEnvironment(host.env).contexts.includes(context);
-  printResult(
-    host,
-    options.output,
-    { directory: root, fleet, files: files.map(([path]) => path) },
-    (paint) => [
-      paint('plain', `Wrote the fleet ${fleet} to ${root}. Next, in that folder:`),
-      '',
-      ...(isKnown ? [] : ['  # name your kubeconfig context in clusters/dev.yaml']),
-      '  git init && git add . && git commit -m "Start the fleet"',
-      '  fermata doctor',
-      '  fermata plan --live',
-      '  fermata apply',
-    ],
-  );
-  return EXIT.done;
 }
 
 /** What stands in the way of a new file: one of its name, or a file where it needs a folder. */

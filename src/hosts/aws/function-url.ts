@@ -2,6 +2,7 @@ import type { LambdaFunctionURLResult } from 'aws-lambda';
 import * as z from 'zod';
 
 import { explain } from '../../errors.ts';
+import { deliveryOf } from '../../forges/events.ts';
 import { reply, type HttpRequest, type HttpResponse } from '../../hub/http.ts';
 import type { Call } from './lambda.ts';
 
@@ -28,10 +29,7 @@ export async function answerUrl(
     headers: Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value])),
     body: Buffer.from(body, isBase64Encoded ? 'base64' : 'utf8'),
   }).catch((error: unknown) => {
-    log.error(
-      { delivery: headers['x-github-delivery']?.slice(0, 100) },
-      `a request failed: ${explain(error)}`,
-    );
+    log.error({ delivery: deliveryOf(headers) }, `a request failed: ${explain(error)}`);
     measure({ Failures: 1 });
     return reply(500, "the hub's log says what went wrong");
   });

@@ -15,6 +15,7 @@ export const SECRETS = {
 
 /** The hub's variables that are secret, and the secret that each comes from. Any of them may be absent. */
 export const WORKER_SECRETS = {
+  FERMATA_FORGE_TOKEN: `${SECRETS.worker}forge-token`,
   FERMATA_GITHUB_TOKEN: `${SECRETS.worker}github-token`,
   FERMATA_GITHUB_PRIVATE_KEY: `${SECRETS.worker}github-private-key`,
   FERMATA_SSH_KEY: `${SECRETS.worker}ssh-key`,

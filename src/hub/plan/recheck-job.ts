@@ -1,8 +1,6 @@
 import { explain } from '../../errors.ts';
-import { Api } from '../../github/api.ts';
-import { subjectsChecked } from '../../github/checks.ts';
-import { GitHubError } from '../../github/failure.ts';
-import { planCheckName } from '../../github/names.ts';
+import { isLasting } from '../../forges/failure.ts';
+import { planCheckName } from '../../forges/names.ts';
 import type { Hub, Invocation } from '../hub.ts';
 import type { JobOf } from '../jobs.ts';
 
@@ -16,16 +14,17 @@ export async function runRecheckJob(
   { log, signal }: Invocation,
 ): Promise<void> {
   const { commit, appId, pulls, ...envelope } = job;
-  if (!hub.github) return;
+  if (!hub.forge) return;
   const name = planCheckName(hub.settings);
-  const checked = await subjectsChecked(new Api(hub.github, signal), { commit, name, appId }).catch(
-    (error: unknown) => {
-      if (!(error instanceof GitHubError) || !error.isLasting) throw error;
+  const checked = await hub.forge
+    .api(signal)
+    .checkRuns?.subjectsAt({ commit, name }, appId)
+    .catch((error: unknown) => {
+      if (!isLasting(error)) throw error;
       log.error(explain(error));
       return [];
-    },
-  );
+    });
   await hub.queue.send(
-    [...new Set([...pulls, ...checked])].map((subject) => ({ ...envelope, type: 'plan', subject })),
+    [...new Set([...pulls, ...(checked ?? [])])].map((subject) => ({ ...envelope, type: 'plan', subject })),
   );
 }

@@ -1,7 +1,7 @@
 import { count, someOf, sortedSet } from '../../collections.ts';
 import { describePlace } from '../../fleet/problem.ts';
-import type { Check } from '../../github/checks.ts';
-import { inRepository, type Watched } from '../../github/names.ts';
+import type { Check } from '../../forges/forge.ts';
+import { inRepository, type Watched } from '../../forges/names.ts';
 import { isEmpty, stoppedChanges, unrenderedChanges, type ItemChange } from '../../plan/plan.ts';
 import { prose, shorten } from '../../report/markdown.ts';
 import { planMarkdown } from '../../report/plan-markdown.ts';

@@ -1,5 +1,5 @@
-import { scoped, type Watched } from '../../github/names.ts';
-import type { Issue } from '../../github/posts.ts';
+import { scoped, type Watched } from '../../forges/names.ts';
+import type { Issue } from '../../forges/posts.ts';
 import { driftMarkdown } from '../../report/drift-markdown.ts';
 import type { FleetRecord } from '../fleet-record.ts';
 import { refusesAll } from './rollout-status.ts';

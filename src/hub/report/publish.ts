@@ -1,22 +1,26 @@
-import type { Api } from '../../github/api.ts';
-import { GitHubError } from '../../github/failure.ts';
-import { markerOf, rolloutCheckName, type Watched } from '../../github/names.ts';
-import { putIssue, type Issue } from '../../github/posts.ts';
-import { putStatus, type Status } from '../../github/statuses.ts';
+import { isLasting } from '../../forges/failure.ts';
+import type { ForgeApi, Status, StatusPlace } from '../../forges/forge.ts';
+import { markerOf, rolloutCheckName, type Watched } from '../../forges/names.ts';
+import { putIssue, type Issue } from '../../forges/posts.ts';
+import { putStatus } from '../../forges/statuses.ts';
 import { digestOf } from '../../json.ts';
 import type { ReportRecord } from './report-record.ts';
 
 export interface Outlet {
-  readonly api: Api;
+  readonly api: ForgeApi;
   readonly watched: Watched;
-  /** Records what GitHub has. That is unknown during a write, which may be cut short. */
+  /** Records what the forge has. That is unknown during a write, which may be cut short. */
   readonly save: (change: Partial<ReportRecord>) => Promise<void>;
 }
 
 /** Pushes may come faster than rollouts end for any length of time, so only this many wait. */
 const MOST_OVERTAKEN = 10;
-/** A soak or a promotion can take days. GitHub takes 80 statuses a minute. */
+/** A soak or a promotion can take days. A forge may take only 80 statuses a minute. */
 const MOST_OVERTAKEN_IN_STAGES = 75;
+
+export function rolloutPlace(commit: string, watched: Watched): StatusPlace {
+  return { commit, name: rolloutCheckName(watched), ref: watched.branch };
+}
 
 /** The head's status, and the same result for the commits that it overtook. */
 export async function publishStatuses(
@@ -26,7 +30,6 @@ export async function publishStatuses(
   isStaged: boolean,
 ): Promise<void> {
   if (!head) return;
-  const context = rolloutCheckName(watched);
   const isPending = status.state === 'pending';
   const posted = digestOf(status);
   // A commit that has had a result is never pending again, not even if the store is lost. But a halt may lift,
@@ -34,7 +37,7 @@ export async function publishStatuses(
   const mayPend = (state: string): boolean => state === 'pending' || (isStaged && state === 'failure');
   if (posted !== head.posted && !(isPending && head.isDecided && !isStaged)) {
     await save({ head: { ...head, posted: undefined } });
-    await putStatus(api, head.commit, context, status, (state) => !isPending || mayPend(state));
+    await putStatus(api, rolloutPlace(head.commit, watched), status, (state) => !isPending || mayPend(state));
     await save({ head: { commit: head.commit, isDecided: !isPending, posted } });
   }
 
@@ -45,10 +48,10 @@ export async function publishStatuses(
   for (const [index, commit] of overtaken.entries()) {
     if (isPending && overtaken.length - index <= (isStaged ? MOST_OVERTAKEN_IN_STAGES : MOST_OVERTAKEN))
       break;
-    await putStatus(api, commit, context, inherited, (state) => state === 'pending').catch(
+    await putStatus(api, rolloutPlace(commit, watched), inherited, (state) => state === 'pending').catch(
       (error: unknown) => {
-        // After a force push, GitHub may no longer know the commit.
-        if (!(error instanceof GitHubError) || !error.isLasting) throw error;
+        // After a force push, the forge may no longer know the commit.
+        if (!isLasting(error)) throw error;
       },
     );
     await save({ overtaken: overtaken.slice(index + 1) });

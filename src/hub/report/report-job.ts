@@ -1,5 +1,4 @@
 import { explain, hasCode } from '../../errors.ts';
-import { Api } from '../../github/api.ts';
 import { sameJson } from '../../json.ts';
 import { fleetRecord } from '../fleet-record.ts';
 import type { Hub, Invocation } from '../hub.ts';
@@ -11,19 +10,23 @@ import { NOTHING_REPORTED, reportRecord, withHead, type ReportRecord } from './r
 import { refusesAll, rolloutStatus } from './rollout-status.ts';
 import { advance, firstWaiting, readStandings } from './survey.ts';
 
-// A survey reads every cluster's record, and is the only thing that writes to GitHub. There is one for each
+// A survey reads every cluster's record, and is the only thing that writes to the forge. There is one for each
 // push or sweep, and one when a rollout's last cluster is done. Other news gets a few spare ones, and then one
 // a minute: so no cluster can hold up the others' drift, and a thousand passes cannot cause a thousand surveys.
 const SPARE_SURVEYS = 6;
 const PAUSE = 60_000;
 
-const PUBLISHING: TimeLimit = { longest: 120_000, reserve: 5000, message: 'GitHub did not answer in time' };
+const PUBLISHING: TimeLimit = {
+  longest: 120_000,
+  reserve: 5000,
+  message: 'the forge did not answer in time',
+};
 
-/** Brings the head's status and the drift issue up to date. What GitHub does not take waits for the next survey. */
+/** Brings the head's status and the drift issue up to date. What the forge does not take waits for the next survey. */
 export async function runReportJob(job: JobOf<'report'>, hub: Hub, invocation: Invocation): Promise<void> {
-  const { github, store, settings } = hub;
+  const { forge, store, settings } = hub;
   const { log } = invocation;
-  if (!github) return;
+  if (!forge) return;
   const now = Date.now();
   const stored = reportRecord(store);
   let record = (await stored.read()) ?? NOTHING_REPORTED;
@@ -55,9 +58,9 @@ export async function runReportJob(job: JobOf<'report'>, hub: Hub, invocation: I
 
   const standings = await readStandings(store, fleet.clusters, circumstances);
   await withTimeLimit(invocation, PUBLISHING, async (signal) => {
-    const outlet = { api: new Api(github, signal), watched: settings, save };
+    const outlet = { api: forge.api(signal), watched: settings, save };
     const putOff = (error: unknown): void => {
-      if (!hasCode(error, 'github', 'out-of-time')) throw error;
+      if (!hasCode(error, 'forge', 'out-of-time')) throw error;
       log.error({ commit: fleet.commit }, explain(error));
     };
     await publishStatuses(record, rolloutStatus(fleet, standings), outlet, fleet.stages !== undefined).catch(

@@ -13,11 +13,11 @@ const reportRecordSchema = z.object({
   spare: z.int(),
   /** While a rollout is pending, the place in the fleet's list of the first cluster that it waits for. */
   cursor: z.int().optional(),
-  /** The branch's head, whether it has its result, and the digest of the status that GitHub has for it. */
+  /** The branch's head, whether it has its result, and the digest of the status that the forge has for it. */
   head: z.object({ commit: z.string(), isDecided: z.boolean(), posted: z.string().optional() }).optional(),
   /** Earlier commits that wait for the head's result, oldest first. */
   overtaken: z.array(z.string()),
-  /** The digest of the drift issue as GitHub has it, or `closed`. */
+  /** The digest of the drift issue as the forge has it, or `closed`. */
   issue: z.string().optional(),
   /** Since when each agent that has never reported has been expected. */
   expected: z.array(z.tuple([z.string(), z.number()])),

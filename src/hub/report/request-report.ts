@@ -3,7 +3,7 @@ import type { Logger } from '../../log.ts';
 import { envelope } from '../jobs.ts';
 import type { Queue } from '../ports.ts';
 
-/** All that a rollout does about GitHub. It never fails its caller: the next sweep reports what was missed. */
+/** All that a rollout does about the forge. It never fails its caller: the next sweep reports what was missed. */
 export async function requestReport(
   queue: Queue,
   log: Logger,

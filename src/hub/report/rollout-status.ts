@@ -1,10 +1,12 @@
 import { count, groupBy, someOf } from '../../collections.ts';
 import type { StageStatus } from '../../decide/rollout/types.ts';
 import { describeProblem } from '../../fleet/problem.ts';
-import type { Status } from '../../github/statuses.ts';
+import type { Status } from '../../forges/forge.ts';
 import { detailOfStage, passedOf, stateOfStage } from '../../report/stage-text.ts';
 import type { FleetRecord } from '../fleet-record.ts';
 import type { Progress, Standing } from './standing.ts';
+
+export const ROLLING_OUT: Status = { state: 'pending', description: 'Rolling out' };
 
 export function refusesAll({
   problems,
@@ -23,7 +25,7 @@ export function rolloutStatus(
   if (unfinished) return unfinished;
   const named = (type: Progress['type']): string[] =>
     standings.flatMap(({ name, progress }) => (progress.type === type ? [name] : []));
-  if (named('waiting').length > 0) return { state: 'pending', description: 'Rolling out' };
+  if (named('waiting').length > 0) return ROLLING_OUT;
 
   const failures = standings.flatMap(({ name, progress }) =>
     progress.type === 'failed'

@@ -1,4 +1,4 @@
-import { causesAmong } from '../../decide/outcome.ts';
+import { causesAmong, type PassResult } from '../../decide/outcome.ts';
 import { MISSED_REPORTS, staleness, type ClusterRecord } from '../cluster-record.ts';
 import type { FleetRecord, ListedCluster } from '../fleet-record.ts';
 import { needsUpgrade } from '../fleet-status.ts';
@@ -62,10 +62,13 @@ function progressOf(
   const counts = pull
     ? isSameSet
     : result.commit === (own ?? commit) || (isSameSet && isDone && (sweep || !due));
-  if (!counts || result.status === 'continue') return { type: 'waiting' };
-  if (isDone) return { type: result.status === 'skipped' ? 'frozen' : 'applied' };
-  return {
-    type: 'failed',
-    items: result.status === 'error' ? [] : causesAmong(result.items).map(({ id }) => id),
-  };
+  return counts ? progressAfter(result) : { type: 'waiting' };
+}
+
+/** After a pass towards the commit that the cluster should have. */
+export function progressAfter({ status, items }: PassResult): Progress {
+  if (status === 'continue') return { type: 'waiting' };
+  if (status === 'converged') return { type: 'applied' };
+  if (status === 'skipped') return { type: 'frozen' };
+  return { type: 'failed', items: status === 'error' ? [] : causesAmong(items).map(({ id }) => id) };
 }

@@ -44,6 +44,16 @@ function kustomizeRelease(version: string): Source {
   });
 }
 
+function giteaRelease(version: string): Source {
+  const file = `gitea-${version}-${os}-${arch}`;
+  return github('go-gitea/gitea', version, file, `${file}.sha256`);
+}
+
+function actRelease(version: string): Source {
+  const file = `act_${os === 'darwin' ? 'Darwin' : 'Linux'}_${arch === 'amd64' ? 'x86_64' : arch}.tar.gz`;
+  return github('nektos/act', version, file, 'checksums.txt', 'act');
+}
+
 function openssh(program: string): Tool {
   return { commands: [program], sources: [conda(program, 'openssh=10.5p1')] };
 }
@@ -167,6 +177,23 @@ export const CATALOG = {
     sources: [
       conda('helmfile', 'helmfile=1.5.2', 'kubernetes-helm=4.2.0'),
       goReleaser('helmfile/helmfile', 'helmfile', '1.5.2'),
+    ],
+  },
+  gitea: {
+    commands: ['gitea'],
+    version: { args: ['--version'], pattern: /^gitea version 1\.25\./i },
+    sources: [conda('gitea', 'gitea=1.25.5'), giteaRelease('1.25.5')],
+  },
+  act: {
+    commands: ['act'],
+    version: { args: ['--version'], pattern: /^act version / },
+    sources: [conda('act', 'act=0.2.87'), actRelease('0.2.87')],
+  },
+  actionlint: {
+    commands: ['actionlint'],
+    sources: [
+      conda('actionlint', 'actionlint=1.7.12'),
+      goReleaser('rhysd/actionlint', 'actionlint', '1.7.12'),
     ],
   },
 } satisfies Record<string, Tool>;

@@ -1,0 +1,36 @@
+import type { Ignored } from './events.ts';
+import type { ForgeKind } from './kinds.ts';
+import type { Watched } from './names.ts';
+
+/** What a CI job was started for. */
+export type Task =
+  /** `commit` was the branch's head then. */
+  { readonly type: 'push' | 'sweep'; readonly commit: string | undefined } | PlanTask | Ignored;
+
+export interface PlanTask {
+  readonly type: 'plan';
+  /** The number of a pull request, or the commit of a merge group. */
+  readonly subject: number | string;
+  readonly commit: string;
+  readonly isFork: boolean;
+  /** The commit that gets the status, if that is another. */
+  readonly checked?: string | undefined;
+}
+
+/** What a forge's CI tells a job. Fermata's own variables win over each of these. */
+export interface Runner {
+  readonly forge: ForgeKind;
+  readonly repoName: string | undefined;
+  readonly apiUrl: string | undefined;
+  /** If the checkout's origin is not the repository that the branch is in. */
+  readonly repoUrl?: string | undefined;
+  readonly token?: string | undefined;
+  /** `user:password`, if the job has a login that serves git alone. */
+  readonly gitLogin?: string | undefined;
+  readonly jobId: string | undefined;
+  readonly jobUrl: string | undefined;
+  readonly summaryFile?: string | undefined;
+  /** A line for the log, after which the runner takes no other for a command. */
+  readonly preamble?: string;
+  readTask(watched: Watched): Promise<Task>;
+}
