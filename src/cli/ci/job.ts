@@ -1,5 +1,6 @@
 import { appendFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
+import { resolve } from 'node:path';
 
 import { variable, type Environment } from '../../environment.ts';
 import { explain, FermataError, hasCode, messageOf } from '../../errors.ts';
@@ -12,6 +13,7 @@ import { openForge } from '../../forges/open-forge.ts';
 import type { Runner } from '../../forges/runner.ts';
 import { forgeSetting, readHostedRepo } from '../../forges/settings.ts';
 import { Checkout } from '../../git/checkout.ts';
+import { findGitDir } from '../../git/layout.ts';
 import { openRepository } from '../../git/open-repository.ts';
 import type { Repository } from '../../git/repository.ts';
 import { branchOf } from '../../hub/settings.ts';
@@ -104,9 +106,12 @@ interface Opened {
 async function open(options: JobOptions, env: Environment, runner: Runner): Promise<Opened> {
   const root = options.path ?? variable(env, 'FERMATA_REPO_PATH') ?? '';
   const token = async (): Promise<string | undefined> => forge?.token();
-  const location = { address: options.repo, root, directory: tmpdir(), token, env };
+  // A job that has checked nothing out reads the server, as a hub does.
+  const hasNoClone = options.repo === '.' && !findGitDir(resolve('.'));
+  const address = (hasNoClone && env.FERMATA_REPO_URL) || options.repo;
+  const location = { address, root, directory: tmpdir(), token, env };
   const given = await openRepository(location);
-  const url = given instanceof Checkout ? (env.FERMATA_REPO_URL ?? (await given.origin())) : options.repo;
+  const url = given instanceof Checkout ? (env.FERMATA_REPO_URL ?? (await given.origin())) : address;
   const forge = openForge(env, readHostedRepo(env, url));
   const watched = { branch: branchOf(env), repoPath: (await given.whereabouts()).root };
   if (!(given instanceof Checkout)) return { repository: given, watched, forge };

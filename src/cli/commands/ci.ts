@@ -15,6 +15,7 @@ export async function ci(options: CiOptions, host: Host): Promise<ExitCode> {
       return await runRolloutTask(task.commit, job, { ...options, sweep: task.type === 'sweep' });
     printResult(host, options.output, { ignored: task.why }, (paint) => [
       paint('plain', `Nothing to do: ${task.why}.`),
+      paint('dim', `The clusters follow ${job.watched.branch}. To name another branch, set FERMATA_BRANCH.`),
     ]);
     return EXIT.done;
   } finally {

@@ -196,6 +196,8 @@ export const CATALOG = {
       goReleaser('rhysd/actionlint', 'actionlint', '1.7.12'),
     ],
   },
+  // It brings the schemas of GitLab CI and of GitHub's actions.
+  'check-jsonschema': { commands: [], sources: [pip('check-jsonschema', 'check-jsonschema==0.40.0')] },
 } satisfies Record<string, Tool>;
 
 export type ToolName = keyof typeof CATALOG;
