@@ -79,9 +79,7 @@ export class Checkout implements Repository {
   }
 
   /** How much history a clone has is its owner's choice. */
-  deepen(_commit: string, _step: number): Promise<boolean> {
-    return Promise.resolve(false);
-  }
+  readonly deepen: Repository['deepen'] = () => Promise.resolve(false);
 
   async merging<T>({ branch, commit }: MergeRequest, use: (merge: Merge) => Promise<T>): Promise<T> {
     const [target, source] = [await this.at(`refs/heads/${branch}`), await this.at(commit)];

@@ -7,7 +7,7 @@ import type { Environment } from '../environment.ts';
 import { FermataError, hasCode } from '../errors.ts';
 import { Checkout } from './checkout.ts';
 import { httpAddressOf } from './http-address.ts';
-import type { Side } from './repository.ts';
+import type { Repository, Side } from './repository.ts';
 
 export interface Upstream {
   /** Anything that git can fetch from. */
@@ -55,14 +55,13 @@ export class TrackingClone extends Checkout {
     return Promise.resolve(true);
   }
 
-  override deepen(commit: string, step: number): Promise<boolean> {
-    return this.#oneFetch(async () => {
+  override readonly deepen: Repository['deepen'] = (commit, step) =>
+    this.#oneFetch(async () => {
       if ((await this.output('rev-parse', '--is-shallow-repository')) === 'true')
         await this.#ask('the history', ...FETCH, '--unshallow', REMOTE, commit);
       // Another caller may have fetched it all since this one looked.
       return step === 0;
     });
-  }
 
   async #lookUp(ref: string): Promise<string> {
     const lines = (await this.#ask(ref, 'ls-remote', '--heads', REMOTE, ref)).split('\n');

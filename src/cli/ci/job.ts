@@ -66,7 +66,10 @@ export class CiJob {
 
   /** What the forge does not take is noted, and does not fail the job. */
   async post(write: (api: ForgeApi) => Promise<unknown>, onRefusal = this.noteRefusal): Promise<void> {
-    if (!this.#api) return this.note('Nothing is posted, since FERMATA_FORGE_TOKEN is not set.');
+    if (!this.#api) {
+      this.note('Nothing is posted, since FERMATA_FORGE_TOKEN is not set.');
+      return;
+    }
     await write(this.#api).catch((error: unknown) => {
       // A job that is cancelled leaves its status pending, for the next to settle.
       if (hasCode(error, 'forge')) onRefusal(error);
