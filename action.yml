@@ -63,9 +63,8 @@ runs:
         echo "$RUNNER_TEMP/fermata/bin" >> "$GITHUB_PATH"
         export PATH="$RUNNER_TEMP/fermata/bin:$PATH"
         if [ -n "$KUBECONFIG_TEXT" ]; then
-          KUBECONFIG=$(mktemp "$RUNNER_TEMP/kubeconfig.XXXXXX")
-          printf '%s\n' "$KUBECONFIG_TEXT" > "$KUBECONFIG"
-          export KUBECONFIG
+          export KUBECONFIG="$RUNNER_TEMP/fermata-kubeconfig"
+          (umask 077 && printf '%s\n' "$KUBECONFIG_TEXT" > "$KUBECONFIG")
         fi
         unset KUBECONFIG_TEXT
         flags=()
@@ -73,3 +72,8 @@ runs:
         if [ -n "$HUB" ]; then flags+=(--hub "$HUB"); fi
         # With exec, a cancelled job stops the pass cleanly.
         exec fermata ci "${flags[@]}"
+
+    - name: Remove the kubeconfig
+      if: always()
+      shell: bash
+      run: rm -f "$RUNNER_TEMP/fermata-kubeconfig"

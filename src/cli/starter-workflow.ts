@@ -18,6 +18,10 @@ export interface WorkflowOptions {
   readonly branch?: string;
 }
 
+export interface StarterWorkflow extends Workflow {
+  readonly branch: string;
+}
+
 const TEMPLATES: Readonly<Record<ForgeKind, WorkflowTemplate>> = {
   github: GITHUB_WORKFLOW,
   gitlab: GITLAB_WORKFLOW,
@@ -32,7 +36,7 @@ export async function starterWorkflow(
   root: string,
   options: WorkflowOptions,
   env: Environment,
-): Promise<Workflow & { branch: string; isInGit: boolean }> {
+): Promise<StarterWorkflow> {
   const found = findGitDir(root);
   const top = found?.top ?? root;
   const git = async (...args: string[]): Promise<string | undefined> =>
@@ -43,12 +47,13 @@ export async function starterWorkflow(
   const origin = readHostedRepo({}, (await git('remote', 'get-url', 'origin')) ?? '');
   const source = options.from ?? template.source.of(origin.repoName?.split('/')[0] ?? NO_OWNER);
   if (!template.source.pattern.test(source))
-    throw new FermataError('usage', `--from is not what ${forge} takes`, {
+    throw new FermataError('usage', `--from does not name ${forge === 'gitlab' ? 'an image' : 'an action'}`, {
       hint: `Write it as ${template.source.form}.`,
     });
   const branch =
     options.branch ??
     (await git('symbolic-ref', '--short', 'refs/remotes/origin/HEAD'))?.replace(/^origin\//, '') ??
+    (await git('branch', '--list', '--format=%(refname:short)', 'main', 'master'))?.split('\n')[0] ??
     (await git('branch', '--show-current')) ??
     'main';
   const repoPath = relative(top, root);
@@ -60,7 +65,6 @@ export async function starterWorkflow(
     ...workflow,
     path: relative(root, join(top, workflow.path)),
     branch,
-    isInGit: found !== undefined,
   };
 }
 

@@ -12,7 +12,7 @@ export async function checkForge(
 ): Promise<Check> {
   const subject = FORGE_TITLES[forgeOf(env)];
   const repoUrl = variable(env, 'FERMATA_REPO_URL') ?? origin ?? '';
-  const found = await look(env, repoUrl, signal).catch(failedOr("Check the token, or the App's id and key."));
+  const found = await look(env, repoUrl, signal).catch(failedOr('Check the credentials.'));
   return { type: 'forge', subject, ...found };
 }
 
@@ -23,9 +23,6 @@ async function look(env: Environment, repoUrl: string, signal: AbortSignal): Pro
   const { login, lacking, unknown } = await forge.api(signal).readRights();
   const reached = `${repo.repoName ?? ''}, as ${login}`;
   if (lacking.length > 0)
-    return failed(
-      `${reached}, who lacks ${lacking.join(', ')}`,
-      "Grant that in the token's or the App's settings.",
-    );
+    return failed(`${reached}, who lacks ${lacking.join(', ')}`, 'Grant that, as docs/forges.md says.');
   return ok(`${reached}, ${unknown ? `who can read; ${unknown}` : 'with every permission that a hub needs'}`);
 }

@@ -9,9 +9,9 @@ const answered = z.object({
 });
 
 const HINTS: Readonly<Record<number, string>> = {
-  401: "Check the token, or the App's id and key.",
-  403: 'Give the token or the App the permissions that docs/forges.md lists.',
-  404: "Check the repository's name, and that the token or the App has access to it.",
+  401: 'Check the credentials. They may have expired.',
+  403: 'Give the credentials the permissions that docs/forges.md lists.',
+  404: "Check FERMATA_FORGE, the repository's name and the API's address, and that the credentials have access.",
   410: 'Turn the feature on in the settings of the repository.',
 };
 

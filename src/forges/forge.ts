@@ -39,7 +39,7 @@ export interface PullRequest {
   /** The branch that it asks to be merged into. */
   readonly base: string;
   readonly isFork: boolean;
-  /** For `StatusPlace`, if no branch of the repository has the head. */
+  /** For `StatusPlace`, if the status must not go to the request's branch. */
   readonly ref?: string | undefined;
 }
 

@@ -16,8 +16,8 @@ export function openForge(env: Environment, repo: HostedRepo, timing = DEFAULT_T
   const { forge, repoName } = repo;
   if (repoName === undefined) {
     throw misconfigured(
-      `${FORGE_TITLES[forge]} credentials are set, but FERMATA_REPO_URL does not end in owner/name`,
-      'Set FERMATA_FORGE_REPO, or unset the credentials.',
+      `${FORGE_TITLES[forge]} credentials are set, but the repository's address ${repo.repoUrl ? 'does not end in owner/name' : 'is not known'}`,
+      'Set FERMATA_REPO_URL or FERMATA_FORGE_REPO, or unset the credentials.',
     );
   }
   const route: Route = { forge, apiUrl: apiUrlOf(env, repo), http: new Http(env), timing };

@@ -3,9 +3,14 @@ import type { ForgeKind } from './kinds.ts';
 import type { Watched } from './names.ts';
 
 /** What a CI job was started for. */
-export type Task =
-  /** `commit` was the branch's head then. */
-  { readonly type: 'push' | 'sweep'; readonly commit: string | undefined } | PlanTask | Ignored;
+export type Task = RolloutTask | PlanTask | Ignored;
+
+export interface RolloutTask {
+  readonly type: 'push' | 'sweep';
+  /** The branch's head when the job was started, and before the push. */
+  readonly after: string | undefined;
+  readonly before?: string | undefined;
+}
 
 export interface PlanTask {
   readonly type: 'plan';
@@ -21,6 +26,7 @@ export interface PlanTask {
 export interface Runner {
   readonly forge: ForgeKind;
   readonly repoName: string | undefined;
+  readonly serverUrl: string | undefined;
   readonly apiUrl: string | undefined;
   /** If the checkout's origin is not the repository that the branch is in. */
   readonly repoUrl?: string | undefined;

@@ -57,6 +57,12 @@ export async function spanOf(read: ReadLinks, base: Mark, head: string): Promise
   return { descent: isReached ? 'yes' : mayHide ? 'unknown' : 'no', commits, isCut: edge.length > 0 };
 }
 
+/** Whether `commit` descends from `ancestor`, as far as the commits at hand show. */
+export async function descentOf(read: ReadLinks, commit: string, ancestor: string): Promise<Descent> {
+  const base = { commit: ancestor, time: (await read(ancestor))?.time ?? 0 };
+  return (await spanOf(read, base, commit)).descent;
+}
+
 /** Whether `commit` is an ancestor of the mark, or could be. Where history does not tell, their dates do. */
 export async function mayPrecede(read: ReadLinks, commit: Mark, mark: Mark): Promise<boolean> {
   if (commit.commit === mark.commit) return false;

@@ -30,6 +30,9 @@ export class Kubeconfigs {
 
   static fromEnvironment(env: Environment): Kubeconfigs {
     const path = variable(env, 'KUBECONFIG') ?? join(env.HOME ?? '', '.kube', 'config');
+    // An easy slip in CI. The value has credentials, so no error may quote it.
+    if (/\n|^\s*\{|[^/]{256}/.test(path))
+      return new Kubeconfigs("KUBECONFIG holds a file's text and not its path, so it");
     const files = path.split(delimiter).flatMap((file) => (file ? [resolve(file)] : []));
     const found = files.filter(existsSync);
     const merged = new Kubeconfigs(
@@ -60,7 +63,7 @@ export class Kubeconfigs {
     const [server, userName] = [textAt(cluster?.fields, 'server'), textAt(context, 'user')];
     if (!cluster || !server) {
       const others = this.contexts.filter((other) => other !== name);
-      const known = others.length > 0 ? ` It has ${someOf(others)}.` : '';
+      const known = others.length > 0 ? ` Its contexts: ${someOf(others)}.` : '';
       throw new FermataError('connection', `${this.#origin} has no usable context ${name}`, {
         hint: context
           ? 'Give the context a cluster with a server.'

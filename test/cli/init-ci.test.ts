@@ -36,7 +36,7 @@ test.each(['github', 'gitea'])(
     expect(JSON.stringify([plan, workflow.env])).not.toMatch(/secrets|environment/);
     expect([rollout.if.includes('pull_request'), rollout.concurrency]).toEqual([
       false,
-      { group: 'fermata-rollout', 'cancel-in-progress': false },
+      { group: 'fermata-rollout-${{ github.ref }}', 'cancel-in-progress': false },
     ]);
     for (const { steps } of [plan, rollout]) {
       expect(steps[0].with).toEqual({ 'fetch-depth': 0, 'persist-credentials': false });
@@ -52,12 +52,12 @@ test("the pipeline fits GitLab's schema, and the action fits GitHub's and has no
   await execa(check, ['--builtin-schema', 'vendor.gitlab-ci', path]);
   expect([workflow['fermata-plan'].environment, workflow['fermata-rollout'].resource_group]).toEqual([
     undefined,
-    'fermata',
+    'fermata-main',
   ]);
 
   await execa(check, ['--builtin-schema', 'vendor.github-actions', 'action.yml']);
   const scripts = parse(await readFile('action.yml', 'utf8')).runs.steps.flatMap(({ run }: any) => run ?? []);
-  expect([scripts.length, scripts.join()]).toEqual([3, expect.not.stringContaining('${{')]);
+  expect([scripts.length, scripts.join()]).toEqual([4, expect.not.stringContaining('${{')]);
 }, 180_000);
 
 test("a fleet that exists gets only the workflow, at the top, for the repository's branch and owner", async () => {
@@ -81,10 +81,23 @@ test("a fleet that exists gets only the workflow, at the top, for the repository
     stderr: expect.stringContaining('already has'),
   });
 
+  // Gitea would stop reading that folder if there were one of its own.
+  expect((await fermata(['init', fleet, '--ci', 'gitea'])).stderr).toContain(
+    'already has ../../.github/workflows/',
+  );
+
   const included = await written('gitlab', fleet, '--branch', 'no');
   expect(included.steps[0]).toContain('include: [{local: .gitlab/fermata-deploy-eu.yml}]');
   expect(included.workflow['.fermata-deploy-eu'].variables.FERMATA_BRANCH).toBe('no');
   expect(await readFile(join(repo.dir, '.gitlab-ci.yml'), 'utf8')).toBe('mine');
+});
+
+test('the branch on which the workflow is added is not taken for the one to follow', async () => {
+  const repo = await createRepo(temporaryFolder());
+  await repo.commit();
+  await repo.git('branch', '--move', 'master');
+  await repo.git('switch', '--create', 'fermata');
+  expect((await written('github', repo.dir)).workflow.env.FERMATA_BRANCH).toBe('master');
 });
 
 test.each([

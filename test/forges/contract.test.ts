@@ -233,7 +233,7 @@ describe.each(Object.keys(BEDS))('%s', (title) => {
 
     const revoked = apiWith({ FERMATA_FORGE_TOKEN: 'a-revoked-token' });
     const error = await comment(revoked, 1).catch((error) => error);
-    expect(error).toMatchObject({ status: 401, hint: expect.stringContaining('Check the token') });
+    expect(error).toMatchObject({ status: 401, hint: expect.stringContaining('Check the credentials') });
     expect(inspect(error, { depth: 10 })).not.toContain('a-revoked-token');
   });
 

@@ -1,28 +1,17 @@
 import { appendFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { resolve } from 'node:path';
 
-import { variable, type Environment } from '../../environment.ts';
 import { explain, FermataError, hasCode, messageOf } from '../../errors.ts';
-import type { Forge, ForgeApi } from '../../forges/forge.ts';
+import type { ForgeApi } from '../../forges/forge.ts';
 import { actionsRunner } from '../../forges/github/runner.ts';
 import { gitlabRunner } from '../../forges/gitlab/runner.ts';
-import { readLogin } from '../../forges/login.ts';
 import type { Watched } from '../../forges/names.ts';
-import { openForge } from '../../forges/open-forge.ts';
 import type { Runner } from '../../forges/runner.ts';
-import { forgeSetting, readHostedRepo } from '../../forges/settings.ts';
-import { Checkout } from '../../git/checkout.ts';
-import { findGitDir } from '../../git/layout.ts';
-import { openRepository } from '../../git/open-repository.ts';
 import type { Repository } from '../../git/repository.ts';
-import { branchOf } from '../../hub/settings.ts';
 import { prose } from '../../report/markdown.ts';
 import { printNotice, type Host } from '../console.ts';
+import { connect, type Connection, type RepositoryOptions } from './connect.ts';
 
-export interface JobOptions {
-  readonly repo: string;
-  readonly path?: string;
+export interface JobOptions extends RepositoryOptions {
   readonly summary?: string;
 }
 
@@ -36,12 +25,12 @@ export class CiJob {
   readonly #summaryFile: string | undefined;
   readonly #notes = new Set<string>();
 
-  private constructor(host: Host, runner: Runner, opened: Opened, summaryFile: string | undefined) {
+  private constructor(host: Host, runner: Runner, connection: Connection, summaryFile: string | undefined) {
     this.host = host;
     this.runner = runner;
-    this.repository = opened.repository;
-    this.watched = opened.watched;
-    this.#api = opened.forge?.api(host.signal);
+    this.repository = connection.repository;
+    this.watched = connection.watched;
+    this.#api = connection.forge?.api(host.signal);
     this.#summaryFile = summaryFile;
   }
 
@@ -54,8 +43,8 @@ export class CiJob {
     }
     // Names and errors are printed, and must not be taken for commands.
     if (runner.preamble) host.stderr.write(`${runner.preamble}\n`);
-    const opened = await open(options, withDefaults(host.env, runner), runner);
-    return new CiJob(host, runner, opened, options.summary ?? runner.summaryFile);
+    const connection = await connect(options, host.env, runner);
+    return new CiJob(host, runner, connection, options.summary ?? runner.summaryFile);
   }
 
   /** For the log now, and for the summary. */
@@ -86,40 +75,4 @@ export class CiJob {
       this.note(`Warning: cannot write the summary: ${messageOf(error)}`),
     );
   }
-}
-
-/** The variables that a hub would have. */
-function withDefaults(given: Environment, runner: Runner): Environment {
-  const env = { ...given, FERMATA_FORGE: variable(given, 'FERMATA_FORGE') ?? runner.forge };
-  return {
-    ...env,
-    FERMATA_REPO_URL: variable(env, 'FERMATA_REPO_URL') ?? runner.repoUrl,
-    ...(!forgeSetting(env, 'REPO') && { FERMATA_FORGE_REPO: runner.repoName }),
-    ...(!forgeSetting(env, 'API_URL') && { FERMATA_FORGE_API_URL: runner.apiUrl }),
-    ...(readLogin(env) === undefined && { FERMATA_FORGE_TOKEN: runner.token }),
-  };
-}
-
-interface Opened {
-  readonly repository: Repository;
-  readonly watched: Watched;
-  readonly forge: Forge | undefined;
-}
-
-async function open(options: JobOptions, env: Environment, runner: Runner): Promise<Opened> {
-  const root = options.path ?? variable(env, 'FERMATA_REPO_PATH') ?? '';
-  const token = async (): Promise<string | undefined> => forge?.token();
-  // A job that has checked nothing out reads the server, as a hub does.
-  const hasNoClone = options.repo === '.' && !findGitDir(resolve('.'));
-  const address = (hasNoClone && env.FERMATA_REPO_URL) || options.repo;
-  const location = { address, root, directory: tmpdir(), token, env };
-  const given = await openRepository(location);
-  const url = given instanceof Checkout ? (env.FERMATA_REPO_URL ?? (await given.origin())) : address;
-  const forge = openForge(env, readHostedRepo(env, url));
-  const watched = { branch: branchOf(env), repoPath: (await given.whereabouts()).root };
-  if (!(given instanceof Checkout)) return { repository: given, watched, forge };
-
-  const password = await token();
-  const login = password === undefined ? runner.gitLogin : `x-access-token:${password}`;
-  return { repository: await openRepository({ ...location, upstream: { url, login } }), watched, forge };
 }

@@ -22,7 +22,7 @@ export async function runPlanTask(task: PlanTask, job: CiJob, output: Output): P
 
   const onRefusal = (error: unknown): void =>
     task.isFork && error instanceof ForgeError && error.status === 403
-      ? job.note("A fork's job may not write to the request, so the plan is shown only here.")
+      ? job.note("A fork's job has a read-only token, so not all could be posted.")
       : job.noteRefusal(error);
   await job.post(async (api) => {
     const isCurrent = async (): Promise<boolean> =>

@@ -2,8 +2,9 @@ import type { ForgeApi, Status } from '../../forges/forge.ts';
 import { markerOf } from '../../forges/names.ts';
 import { putIssue, type Issue } from '../../forges/posts.ts';
 import { putStatus } from '../../forges/statuses.ts';
+import { descentOf } from '../../git/ancestry.ts';
 import { NO_PASS_YET, withPass } from '../../hub/cluster-record.ts';
-import { publishStatuses, rolloutPlace } from '../../hub/report/publish.ts';
+import { overtakenBy, publishStatuses, rolloutPlace } from '../../hub/report/publish.ts';
 import { NOTHING_REPORTED } from '../../hub/report/report-record.ts';
 import { ROLLING_OUT } from '../../hub/report/rollout-status.ts';
 import { progressAfter, type Standing } from '../../hub/report/standing.ts';
@@ -37,32 +38,53 @@ export interface RolloutResult {
   readonly isStaged: boolean;
   /** Commits that this job was started for or began on, and that are no longer the head. */
   readonly overtaken: readonly string[];
+  /** The head before the push. */
+  readonly before: string | undefined;
 }
 
-export function postResult(
-  job: CiJob,
-  { commit, status, isStaged, overtaken }: RolloutResult,
-): Promise<void> {
-  return job.post(async (api) => {
-    const waiting = status.state === 'pending' ? [] : await pendingBefore(commit, job, api);
-    const head = { commit, isDecided: false };
-    const record = { ...NOTHING_REPORTED, head, overtaken: [...new Set([...waiting, ...overtaken])] };
-    const outlet = { api, watched: job.watched, save: () => Promise.resolve() };
-    await publishStatuses(record, { ...status, url: job.runner.jobUrl }, outlet, isStaged);
+export async function postResult(job: CiJob, result: RolloutResult): Promise<void> {
+  const { commit, status, isStaged, overtaken } = result;
+  const waiting: string[] = [];
+  // Apart from the post below, so that a failure here does not cost the head its result.
+  await job.post(async (api) => {
+    await settleDropped(result, job, api);
+    if (status.state !== 'pending') waiting.push(...(await pendingBefore(commit, job, api)));
   });
+  const head = { commit, isDecided: false };
+  const record = { ...NOTHING_REPORTED, head, overtaken: [...new Set([...waiting, ...overtaken])] };
+  const save = (): Promise<void> => Promise.resolve();
+  await job.post((api) =>
+    publishStatuses(
+      record,
+      { ...status, url: job.runner.jobUrl },
+      { api, watched: job.watched, save },
+      isStaged,
+    ),
+  );
 }
 
-/** What earlier jobs left pending, through a soak or by being cancelled: back to the last result, oldest first. */
+/** After a force push, no later job would come across the commit that it dropped. */
+async function settleDropped(
+  { commit, before, status }: RolloutResult,
+  job: CiJob,
+  api: ForgeApi,
+): Promise<void> {
+  if (before === undefined || (await descentOf(job.repository.links, commit, before)) !== 'no') return;
+  const place = rolloutPlace(before, job.watched);
+  if ((await api.readStatus(place))?.state === 'pending')
+    await putStatus(api, place, overtakenBy(commit, status));
+}
+
+/** What earlier jobs left pending, through a soak or by being cancelled: back to the last results, oldest first. */
 async function pendingBefore(head: string, { repository, watched }: CiJob, api: ForgeApi): Promise<string[]> {
-  const parentOf = async (commit: string): Promise<string | undefined> =>
-    (await repository.links(commit))?.parents[0];
-  const pending: string[] = [];
-  let commit = await parentOf(head);
-  for (let steps = 0; commit !== undefined && steps < FURTHEST_BACK; steps++) {
-    const status = await api.readStatus(rolloutPlace(commit, watched));
-    if (status && status.state !== 'pending') break;
+  const [found, pending] = [new Set([head]), [] as string[]];
+  let reads = 0;
+  for (const commit of found) {
+    if (reads++ > FURTHEST_BACK) break;
+    const status = commit === head ? undefined : await api.readStatus(rolloutPlace(commit, watched));
+    if (status && status.state !== 'pending') continue;
     if (status) pending.unshift(commit);
-    commit = await parentOf(commit);
+    for (const parent of (await repository.links(commit))?.parents ?? []) found.add(parent);
   }
   return pending;
 }

@@ -3,6 +3,7 @@ import type { Fleet } from '../../fleet/load-fleet.ts';
 import { Refused } from '../../fleet/problem.ts';
 import { hasStages } from '../../fleet/stages.ts';
 import type { Status } from '../../forges/forge.ts';
+import type { RolloutTask } from '../../forges/runner.ts';
 import type { Side } from '../../git/repository.ts';
 import { driftIssue } from '../../hub/report/drift-issue.ts';
 import { rolloutStatus } from '../../hub/report/rollout-status.ts';
@@ -14,7 +15,7 @@ import { requireFleet } from '../fleet-options.ts';
 import { followedBy, runPasses, type FleetPasses } from '../passes.ts';
 import { runStagedPasses, type StageOptions } from '../staged-passes.ts';
 import { isPull } from '../standings.ts';
-import { watchHead } from './head-watch.ts';
+import { awaitPush, watchHead } from './head-watch.ts';
 import type { CiJob } from './job.ts';
 import { postIssue, postPending, postResult, standingsAfter } from './rollout-reports.ts';
 
@@ -30,12 +31,13 @@ const MOST_ROUNDS = 20;
  * pass, since the jobs of earlier pushes may never have run.
  */
 export async function runRolloutTask(
-  startedFor: string | undefined,
+  { after, before }: RolloutTask,
   job: CiJob,
   options: RolloutOptions,
 ): Promise<ExitCode> {
   const { host, repository, watched } = job;
-  const seen = new Set(startedFor === undefined ? [] : [startedFor]);
+  if (after !== undefined) await awaitPush(after, job);
+  const seen = new Set(after === undefined ? [] : [after]);
   let earlier: FleetPasses | undefined;
   for (let round = 1; ; round++) {
     const head = await repository.at(`refs/heads/${watched.branch}`);
@@ -48,8 +50,9 @@ export async function runRolloutTask(
       if (from)
         job.note(`${watched.branch} has moved on from ${from}, so this job went to ${shortCommit(commit)}.`);
       await pending;
-      await postResult(job, { commit, status, overtaken, isStaged: passes.stages !== undefined });
-      await job.writeSummary(rolloutMarkdown(`${shortCommit(commit)}: ${status.description}`, passes));
+      await postResult(job, { commit, status, overtaken, before, isStaged: passes.stages !== undefined });
+      const result = host.signal.aborted ? 'Cancelled. The next job goes on from here' : status.description;
+      await job.writeSummary(rolloutMarkdown(`${shortCommit(commit)}: ${result}`, passes));
     };
 
     const { fleet, isCutShort, ...ran } = await runRound(head, job, options).catch(async (error: unknown) => {
@@ -60,8 +63,8 @@ export async function runRolloutTask(
       await report(status, { results: [], problems });
       throw error;
     });
-    const before = new Map(earlier?.results.map((result) => [result.cluster, result]));
-    const passes = { ...ran, results: ran.results.map((one) => followedBy(before.get(one.cluster), one)) };
+    const done = new Map(earlier?.results.map((result) => [result.cluster, result]));
+    const passes = { ...ran, results: ran.results.map((one) => followedBy(done.get(one.cluster), one)) };
     if (isCutShort && round < MOST_ROUNDS && !host.signal.aborted) {
       earlier = passes;
       await pending;

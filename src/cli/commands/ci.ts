@@ -1,3 +1,4 @@
+import { otherBranch } from '../../forges/events.ts';
 import { CiJob, type JobOptions } from '../ci/job.ts';
 import { runPlanTask } from '../ci/plan-task.ts';
 import { runRolloutTask, type RolloutOptions } from '../ci/rollout-task.ts';
@@ -12,10 +13,11 @@ export async function ci(options: CiOptions, host: Host): Promise<ExitCode> {
     const task = await job.runner.readTask(job.watched);
     if (task.type === 'plan') return await runPlanTask(task, job, options.output);
     if (task.type !== 'ignored')
-      return await runRolloutTask(task.commit, job, { ...options, sweep: task.type === 'sweep' });
+      return await runRolloutTask(task, job, { ...options, sweep: task.type === 'sweep' });
+    const isOfBranch = task.why === otherBranch(job.watched).why;
     printResult(host, options.output, { ignored: task.why }, (paint) => [
       paint('plain', `Nothing to do: ${task.why}.`),
-      paint('dim', `The clusters follow ${job.watched.branch}. To name another branch, set FERMATA_BRANCH.`),
+      ...(isOfBranch ? [paint('dim', 'To follow another branch, set FERMATA_BRANCH.')] : []),
     ]);
     return EXIT.done;
   } finally {

@@ -11,7 +11,7 @@ import { isFolder } from '../../git/layout.ts';
 import { Kubeconfigs } from '../../kube/kubeconfig.ts';
 import { EXIT, printResult, type ExitCode, type Host, type Output } from '../console.ts';
 import { fleetNameFor, starterFiles } from '../starter-files.ts';
-import { starterWorkflow, type WorkflowOptions } from '../starter-workflow.ts';
+import { starterWorkflow, type StarterWorkflow, type WorkflowOptions } from '../starter-workflow.ts';
 
 export interface InitOptions extends WorkflowOptions {
   readonly context?: string;
@@ -38,36 +38,45 @@ export async function init(directory: string, options: InitOptions, host: Host):
 
   const isKnown =
     options.context !== undefined || Kubeconfigs.fromEnvironment(host.env).contexts.includes(context);
-  const gitInit = workflow ? (workflow.isInGit ? '' : `git init -b ${workflow.branch} && `) : 'git init && ';
-  const fleetLines = [
-    `Wrote the fleet ${fleet} to ${root}. Next, in that folder:`,
-    '',
-    ...(isKnown ? [] : ['  # name your kubeconfig context in clusters/dev.yaml']),
-    `  ${gitInit}git add . && git commit -m "Start the fleet"`,
-    '  fermata doctor',
-    '  fermata plan --live',
-    '  fermata apply',
-  ];
-  const workflowLines = workflow && [
-    `Wrote ${join(root, workflow.path)}, for the branch ${workflow.branch}. Next:`,
-    '',
-    ...[...workflow.steps, 'Commit and push it. From then on, each request gets a plan.'].map(
-      (step, index) => `  ${index + 1}. ${step}`,
-    ),
-  ];
   const json = {
     directory: root,
     ...(isNew && { fleet }),
     files: files.map(([path]) => path),
     steps: workflow?.steps,
   };
-  printResult(host, output, json, (paint) => [
-    paint(
-      'plain',
-      [isNew && fleetLines, workflowLines].flatMap((lines) => (lines ? lines.join('\n') : [])).join('\n\n'),
-    ),
-  ]);
+  const wrote = `Wrote the fleet ${fleet} to ${root}.`;
+  const lines = workflow
+    ? [...(isNew ? [wrote] : []), ...workflowLines(workflow, root, isKnown || !isNew)]
+    : [`${wrote} Next, in that folder:`, '', ...commandLines(isKnown)];
+  printResult(host, output, json, (paint) => lines.map((line) => paint('plain', line)));
   return EXIT.done;
+}
+
+function commandLines(hasContext: boolean): string[] {
+  return [
+    ...(hasContext ? [] : ['  # name your kubeconfig context in clusters/dev.yaml']),
+    '  git init && git add . && git commit -m "Start the fleet"',
+    '  fermata doctor',
+    '  fermata plan --live',
+    '  fermata apply',
+  ];
+}
+
+function workflowLines(
+  { path, branch, steps }: StarterWorkflow,
+  root: string,
+  hasContext: boolean,
+): string[] {
+  const all = [
+    ...(hasContext ? [] : ['Name your kubeconfig context in clusters/dev.yaml.']),
+    ...steps,
+    `Commit and push. Each request into ${branch} then gets a plan.`,
+  ];
+  return [
+    `Wrote ${join(root, path)}, for the branch ${branch}. Next:`,
+    '',
+    ...all.map((step, index) => `  ${index + 1}. ${step}`),
+  ];
 }
 
 /** All or none. */
@@ -79,9 +88,13 @@ async function writeAll(
   const root = resolve(directory);
   const taken = sortedSet(files.flatMap(([path]) => obstacleTo(root, path) ?? []));
   if (taken.length > 0) {
-    throw new FermataError('usage', `${directory} already has ${someOf(taken)}`, {
-      hint: `Nothing was written. ${fix}`,
-    });
+    throw new FermataError(
+      'usage',
+      `${directory === '.' ? 'this folder' : directory} already has ${someOf(taken)}`,
+      {
+        hint: `Nothing was written. ${fix}`,
+      },
+    );
   }
   try {
     for (const [path, text] of files) {

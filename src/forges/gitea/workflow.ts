@@ -1,6 +1,9 @@
 import { ACTION_SOURCE, actionsWorkflow, CHECKOUT } from '../github/workflow.ts';
 import { workflowName, type WorkflowTemplate } from '../workflow.ts';
 
+/** A server reads only the first of these that exists, so a new one would turn the other workflows off. */
+const FOLDERS = ['.forgejo/workflows', '.gitea/workflows', '.github/workflows'];
+
 export const GITEA_WORKFLOW: WorkflowTemplate = {
   source: ACTION_SOURCE,
   write(request) {
@@ -10,7 +13,7 @@ export const GITEA_WORKFLOW: WorkflowTemplate = {
       ${more}
 `;
     return {
-      path: `.gitea/workflows/${workflowName(request)}.yml`,
+      path: `${FOLDERS.find(request.has) ?? '.gitea/workflows'}/${workflowName(request)}.yml`,
       text: actionsWorkflow(request, {
         triggers: '',
         planRights: rights("pull-requests: write # the plan's comment"),

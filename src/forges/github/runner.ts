@@ -21,7 +21,7 @@ const pullPayload = z.object({
 });
 
 const READERS = new Map<string, (payload: unknown, watched: Watched) => Task>([
-  ['push', pushTask],
+  ['push', readPush],
   ['pull_request', pullTask],
   ['pull_request_target', pullTask],
   ['merge_group', mergeGroupTask],
@@ -38,6 +38,7 @@ export function actionsRunner(env: Environment): Runner | undefined {
   return {
     forge: isGitea ? 'gitea' : 'github',
     repoName,
+    serverUrl: server,
     apiUrl: get('GITHUB_API_URL'),
     token: get('GITHUB_TOKEN') ?? (isGitea ? get('GITEA_TOKEN') : undefined),
     jobId: run && `${run}-${get('GITHUB_RUN_ATTEMPT') ?? '1'}`,
@@ -45,7 +46,13 @@ export function actionsRunner(env: Environment): Runner | undefined {
     summaryFile: get('GITHUB_STEP_SUMMARY'),
     preamble: `::stop-commands::${randomUUID()}`,
     async readTask(watched) {
-      if (event === 'schedule' || event === 'workflow_dispatch') return { type: 'sweep', commit: undefined };
+      if (event === 'schedule' || event === 'workflow_dispatch') {
+        const isOnBranch = get('GITHUB_REF') === `refs/heads/${watched.branch}`;
+        return {
+          type: 'sweep',
+          after: isOnBranch ? commitHash.safeParse(get('GITHUB_SHA')).data : undefined,
+        };
+      }
       const read = READERS.get(event);
       if (!read) return ignored(`Fermata does not act on the event ${event}`);
       try {
@@ -59,11 +66,6 @@ export function actionsRunner(env: Environment): Runner | undefined {
       }
     },
   };
-}
-
-function pushTask(payload: unknown, watched: Watched): Task {
-  const push = readPush(payload, watched);
-  return push.type === 'push' ? { type: 'push', commit: push.after } : push;
 }
 
 /** Whatever its action: the workflow has chosen those that start a job. */

@@ -1,3 +1,4 @@
+import { planCheckName, rolloutCheckName } from '../names.ts';
 import { variableLines, workflowName, type WorkflowRequest, type WorkflowTemplate } from '../workflow.ts';
 
 export const CHECKOUT = 'actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1';
@@ -34,7 +35,7 @@ on:
     ${branches}
   pull_request:
     ${branches}
-${dialect.triggers}  schedule:
+${dialect.triggers}  schedule: # runs only on the default branch
     - cron: '17 * * * *'
   workflow_dispatch:
 
@@ -59,7 +60,7 @@ ${steps}
     timeout-minutes: 120
 ${dialect.rolloutRights}    # One at a time. Each goes to the branch's head, so their order does not matter.
     concurrency:
-      group: ${name}-rollout
+      group: ${name}-rollout-\${{ github.ref }}
       cancel-in-progress: false
 ${steps}        with:
           kubeconfig: \${{ secrets.KUBECONFIG }}
@@ -77,14 +78,14 @@ export const GITHUB_WORKFLOW: WorkflowTemplate = {
       planRights: `    permissions:
       contents: read
       pull-requests: write # the plan's comment
-      statuses: write # fermata/plan
+      statuses: write # ${planCheckName(request)}
 `,
       rolloutRights: `    # Limit it to ${request.branch} in the repository's settings, and keep the secrets in it.
     environment: fleet
     permissions:
       contents: read
       issues: write # the drift issue
-      statuses: write # fermata/rollout
+      statuses: write # ${rolloutCheckName(request)}
 `,
       action: `      - uses: ${request.source}\n`,
       rolloutInputs: '',

@@ -19,12 +19,17 @@ const mergeRequestSchema = z
     // A fork that was deleted has no id.
     source_project_id: z.int().nullable(),
     target_project_id: z.int(),
+    head_pipeline: z.object({ ref: z.string() }).nullish(),
   })
-  .transform(({ iid, state, sha, target_branch: base, ...projects }): PullRequest => {
-    const isFork = projects.source_project_id !== projects.target_project_id;
-    const ref = isFork ? `refs/merge-requests/${iid}/head` : undefined;
-    return { isOpen: state === 'opened', head: sha, base, isFork, ref };
-  });
+  .transform(
+    ({ iid, state, sha, target_branch: base, head_pipeline: pipeline, ...projects }): PullRequest => {
+      const isFork = projects.source_project_id !== projects.target_project_id;
+      // Where pipelines run on the merged result, a status on the branch would start one that takes their place.
+      const isMerged = /^refs\/merge-requests\/\d+\/(merge|train)$/.test(pipeline?.ref ?? '');
+      const ref = isFork || isMerged ? `refs/merge-requests/${iid}/head` : undefined;
+      return { isOpen: state === 'opened', head: sha, base, isFork, ref };
+    },
+  );
 
 const authored = z.object({ author: z.object({ id: z.int() }).nullish() });
 const note = authored.extend({ id: z.int(), body: z.string() });

@@ -2,12 +2,9 @@ import * as z from 'zod';
 
 import { variable, type Environment } from '../../environment.ts';
 import { FermataError } from '../../errors.ts';
-import { commitHash, ignored, otherBranch } from '../events.ts';
+import { commitHash, otherBranch, readPush } from '../events.ts';
 import type { Watched } from '../names.ts';
 import type { Runner, Task } from '../runner.ts';
-
-/** What starts a pipeline by the clock or by hand. */
-const SWEEPS = ['schedule', 'web', 'api', 'trigger'];
 
 const mergeRequestVariables = z.object({
   CI_COMMIT_SHA: commitHash,
@@ -26,18 +23,16 @@ export function gitlabRunner(env: Environment): Runner | undefined {
   const [target, jobToken] = [get('CI_MERGE_REQUEST_PROJECT_URL'), get('CI_JOB_TOKEN')];
   const repoName = get('CI_MERGE_REQUEST_PROJECT_PATH') ?? get('CI_PROJECT_PATH');
   const readTask = (watched: Watched): Task => {
-    if (source === 'merge_request_event') return mergeRequestTask(env, watched);
-    if (source !== 'push' && !SWEEPS.includes(source))
-      return ignored(`Fermata does not act on a pipeline from ${source}`);
-    if (get('CI_COMMIT_BRANCH') !== watched.branch) return otherBranch(watched);
-    return {
-      type: source === 'push' ? 'push' : 'sweep',
-      commit: commitHash.safeParse(get('CI_COMMIT_SHA')).data,
-    };
+    // Not by the source: a child pipeline has one of its own.
+    if (get('CI_MERGE_REQUEST_IID') !== undefined) return mergeRequestTask(env, watched);
+    const commits = { before: get('CI_COMMIT_BEFORE_SHA'), after: get('CI_COMMIT_SHA') };
+    const push = readPush({ ...commits, ref: `refs/heads/${get('CI_COMMIT_BRANCH') ?? ''}` }, watched);
+    return push.type === 'push' && source !== 'push' ? { type: 'sweep', after: push.after } : push;
   };
   return {
     forge: 'gitlab',
     repoName,
+    serverUrl: get('CI_SERVER_URL'),
     apiUrl: get('CI_API_V4_URL'),
     // A fork's pipeline runs in the fork.
     repoUrl: target && repoName !== get('CI_PROJECT_PATH') ? `${target}.git` : undefined,

@@ -47,7 +47,7 @@ ${name}-rollout:
     name: fleet
     action: access
   # One at a time. Each goes to the branch's head, so their order does not matter.
-  resource_group: ${name}
+  resource_group: ${name}-${branch}
   rules:
     - if: $CI_COMMIT_BRANCH == "${branch}"
 `;
@@ -55,9 +55,14 @@ ${name}-rollout:
       path,
       text,
       steps: [
-        ...(path === MAIN_FILE ? [] : [`In ${MAIN_FILE}, add: include: [{local: ${path}}]`]),
+        ...(path === MAIN_FILE
+          ? []
+          : [
+              `In ${MAIN_FILE}, add: include: [{local: ${path}}]. Its stages must have test and deploy.`,
+              'Have your other jobs run in merge request pipelines too: where there is one, only that must succeed for a merge.',
+            ]),
         `Check that ${source} is your build of Fermata's image. Name another with --from.`,
-        'For plan comments, set the variable FERMATA_FORGE_TOKEN to a project token: scope api, role Developer.',
+        "For plan comments, set FERMATA_FORGE_TOKEN, masked and not protected, to a Developer's token with the scope api.",
         "For rollouts, give the environment fleet protected variables: the file KUBECONFIG, and a Maintainer's FERMATA_FORGE_TOKEN.",
         `For sweeps, add a pipeline schedule on ${branch}.`,
       ],

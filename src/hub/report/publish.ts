@@ -41,10 +41,7 @@ export async function publishStatuses(
     await save({ head: { commit: head.commit, isDecided: !isPending, posted } });
   }
 
-  const by = `Overtaken by ${head.commit.slice(0, 7)}`;
-  const inherited: Status = isPending
-    ? { state: 'error', description: `${by} before its rollout ended` }
-    : { state: status.state, description: `${by}. ${status.description}` };
+  const inherited = overtakenBy(head.commit, status);
   for (const [index, commit] of overtaken.entries()) {
     if (isPending && overtaken.length - index <= (isStaged ? MOST_OVERTAKEN_IN_STAGES : MOST_OVERTAKEN))
       break;
@@ -56,6 +53,14 @@ export async function publishStatuses(
     );
     await save({ overtaken: overtaken.slice(index + 1) });
   }
+}
+
+/** For a commit that has no result of its own, given the head's status. */
+export function overtakenBy(head: string, { state, description }: Status): Status {
+  const by = `Overtaken by ${head.slice(0, 7)}`;
+  return state === 'pending'
+    ? { state: 'error', description: `${by} before its rollout ended` }
+    : { state, description: `${by}. ${description}` };
 }
 
 export async function publishIssue(

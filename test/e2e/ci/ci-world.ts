@@ -23,14 +23,14 @@ export async function serveRepository(w: Base, options: GitServerOptions) {
   onTestFinished(() => git.close());
   const remote = await git.publish(w.repo, 'acme/fleet');
 
-  async function checkOut(commit: string) {
+  async function checkOut(commit: string, depth = 1) {
     const clone = await createRepo(await mkdtemp(join(w.directory, 'job-')));
     await clone.git(
       '-c',
       'protocol.version=2',
       'fetch',
       '--quiet',
-      '--depth=1',
+      `--depth=${depth}`,
       `file://${remote.dir}`,
       commit,
     );
@@ -74,9 +74,9 @@ export async function onActions(w: Base, token: string | null = WORKFLOW_TOKEN) 
     event: string,
     payload: object,
     commit: string,
-    { env = {} as Env, flags = [] as string[] } = {},
+    { env = {} as Env, flags = [] as string[], depth = 1 } = {},
   ) {
-    const clone = await served.checkOut(commit);
+    const clone = await served.checkOut(commit, depth);
     const [eventFile, summaryFile] = [`${clone.dir}.json`, `${clone.dir}.md`];
     await writeFile(eventFile, JSON.stringify(payload));
     await writeFile(summaryFile, '');

@@ -46,7 +46,9 @@ test("a fork's job with a read-only token has its plan in the summary, and does 
   const { code, output, summary } = await plan(await propose(() => w.commit(app(w, 'new')), true), true);
 
   expect([code, ci.github.comments, ci.github.statuses], output).toEqual([0, [], []]);
-  expect(summary).toMatch(/1 of 1 cluster changes?[^]*\/app` \| upgrade[^]*> A fork's job may not write/);
+  expect(summary).toMatch(
+    /1 of 1 cluster changes?[^]*\/app` \| upgrade[^]*> A fork's job has a read-only token/,
+  );
   expect([summary.includes('Warning'), await w.helmRuns()]).toEqual([false, []]);
 });
 
@@ -57,6 +59,22 @@ test('an invalid request, and one that will not go through, fail the job and the
   expect([invalid.code, broken.code]).toEqual([2, 1]);
   expect(ci.github.statuses.map(({ state }) => state)).toEqual(['failure', 'failure']);
   expect(invalid.summary).toContain('clusters/one.yaml');
+});
+
+test("a request that deletes the fleet's folder fails its check", async () => {
+  const { w, ci, propose } = await withRequest();
+  await w.fermata('init', 'deploy');
+  await w.repo.commit();
+  await ci.remote.push();
+  const head = await propose(() => w.repo.commit({ deploy: null }));
+
+  const { code, output } = await ci.run('pull_request', pullEvent(head), head, {
+    env: { FERMATA_REPO_PATH: 'deploy' },
+  });
+  expect([code, ci.github.statuses], output).toMatchObject([
+    2,
+    [{ context: 'fermata/plan (deploy)', state: 'failure' }],
+  ]);
 });
 
 test('a merge group gets the check and no comment', async () => {

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { WORKFLOW_TOKEN } from '../../forges/github/fake-github.ts';
 import { badGateway } from '../../forges/github/intercept.ts';
 import { eventually } from '../../testbed/eventually.ts';
 import { one } from '../../testbed/shared-clusters.ts';
@@ -102,6 +103,48 @@ test.each(['with no stages', 'with stages'])(
   },
 );
 
+test('a server that lags behind a push is waited for, and does not take the fleet back', async () => {
+  const w = await createWorld();
+  const ci = await onActions(w);
+  await w.commit(app(w, 'older'));
+  await ci.remote.push();
+  const newer = await w.commit(app(w, 'newer'));
+  await w.converge();
+  await ci.remote.push('main:refs/heads/elsewhere');
+
+  const { code, output } = await (await ci.startPush(newer)).done;
+  expect([code, output, ci.github.statuses]).toEqual([
+    1,
+    expect.stringContaining('so nothing was applied'),
+    [],
+  ]);
+
+  const job = await ci.startPush(newer);
+  const asked = ci.git.requests.length;
+  await eventually(() => ci.git.requests.length > asked + 6);
+  await ci.remote.push();
+  expect([(await job.done).code, await w.revisions('app')]).toEqual([0, ['deployed']]);
+});
+
+test('a login goes to no server but its own, and a kubeconfig in the wrong place is not shown', async () => {
+  const w = await createWorld();
+  const ci = await onActions(w);
+  const commit = await w.commit(app(w, 'a'));
+  const elsewhere = ci.remote.url.replace('127.0.0.1', 'localhost');
+
+  // That server would take the runner's token, and does not get it.
+  expect((await ci.push({ env: { FERMATA_REPO_URL: elsewhere } })).output).toContain('cannot fetch');
+  const own = await ci.push({ env: { FERMATA_REPO_URL: elsewhere, FERMATA_FORGE_TOKEN: WORKFLOW_TOKEN } });
+  expect([own.code, await valueIn(w), ci.github.requests]).toEqual([0, 'a', []]);
+  expect(ci.git.requests.map(({ path }) => path)).toContain(
+    `/api/v3/repos/acme/fleet/commits/${commit}/statuses`,
+  );
+
+  const { output, summary } = await ci.push({ env: { KUBECONFIG: 'users:\n- user: {token: hunter2}\n' } });
+  expect(output).toContain("KUBECONFIG holds a file's text");
+  expect(output + summary).not.toContain('hunter2');
+});
+
 test('a job that waits for a bad release goes on with the fix, though not with an invalid head', async () => {
   const w = await createWorld();
   const ci = await onActions(w);
@@ -127,9 +170,10 @@ test('a job that waits for a bad release goes on with the fix, though not with a
   ]);
 });
 
-test('a cancelled job leaves its status to the next', async () => {
+test('a cancelled job leaves its status to the next, even if a force push drops its commit', async () => {
   const w = await createWorld();
   const ci = await onActions(w);
+  const root = await w.commit({ releases: [] });
   const first = await w.commit(app(w, 'a', [k.deployment('web', { image: 'crash' })], { timeout: '1h' }));
   await ci.remote.push();
   const job = await ci.startPush(first);
@@ -137,8 +181,11 @@ test('a cancelled job leaves its status to the next', async () => {
   job.kill('SIGINT');
   expect([(await job.done).code, ci.statusesOf(first)]).toEqual([1, ['pending: Rolling out']]);
 
+  await w.repo.git('reset', '--quiet', '--hard', root);
   const second = await w.commit(app(w, 'b'));
-  await ci.push();
+  await ci.remote.push('main', { force: true });
+  const next = await ci.run('push', { ...ci.pushEvent(second), before: first }, second, { depth: 9 });
+  expect([next.code, (await job.done).summary]).toEqual([0, expect.stringContaining(': Cancelled.')]);
   expect(ci.statusesOf(first).at(-1)).toBe(`success: Overtaken by ${second.slice(0, 7)}. ${DONE}`);
 });
 
@@ -238,7 +285,10 @@ test('a soak leaves the commit pending, a later sweep goes on, and a failure sto
   expect(ci.statusesOf(first).at(-1)).toMatch(/^pending: Stage canary is soaking/);
   expect(soaking.summary).toMatch(/\| canary \| \w{7} \| 0 of 1 \| soaking \|/);
 
-  const second = await w.repo.commit({ 'README.md': 'A fleet' });
+  // As after `git pull`, the pending commit is the second parent.
+  const side = await w.repo.git('commit-tree', 'HEAD^{tree}', '-m', 'Aside');
+  const second = await w.repo.git('commit-tree', 'HEAD^{tree}', '-p', side, '-p', first, '-m', 'Merge');
+  await w.repo.git('reset', '--quiet', second);
   await ci.push();
   await w.age();
   expect([(await ci.sweep()).code, await w.values()]).toEqual([0, ['a', 'a']]);

@@ -135,7 +135,17 @@ export class FakeGitLab {
     if (!found) return refuse(404, '404 Not found');
     const { sha, target = 'main', state = 'opened', fork = false } = found;
     const projects = { source_project_id: fork ? 6 : 5, target_project_id: 5 };
-    return Response.json({ id: 900 + iid, iid, state, sha, target_branch: target, ...projects });
+    const head_pipeline =
+      this.pipelines.findLast(({ ref }) => ref.startsWith(`refs/merge-requests/${iid}/`)) ?? null;
+    return Response.json({
+      id: 900 + iid,
+      head_pipeline,
+      iid,
+      state,
+      sha,
+      target_branch: target,
+      ...projects,
+    });
   }
 
   #setStatus(sha: string, { state, name, ref, pipeline_id: id, description, target_url }: any): Response {

@@ -39,6 +39,14 @@ test('a status that was left pending is settled in its own pipeline, and not in 
   ]);
 });
 
+test("a plan's status starts no pipeline on the branch of a request whose pipelines run on the merged result", async () => {
+  const { gitlab, api } = connect();
+  gitlab.mergeRequests.set(1, { sha: place.commit });
+  expect((await api.readPull(1)).ref).toBeUndefined();
+  gitlab.addPipeline(someCommit(), 'refs/merge-requests/1/merge');
+  expect((await api.readPull(1)).ref).toBe('refs/merge-requests/1/head');
+});
+
 test('a status is posted again while another is being written', async () => {
   const message = 'Another update to this commit status is in progress';
   const { gitlab, api } = connect([Response.json({ message }, { status: 409 })]);
