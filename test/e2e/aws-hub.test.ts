@@ -149,7 +149,7 @@ test('the worker reads the repository and a source over SSH, builds with the lay
   const [ssh, source] = await Promise.all([closing(startSshServer()), sourceRepository(base('first'))]);
   const settings = { FERMATA_GITHUB_API_URL: url, FERMATA_GITHUB_REPO: 'acme/fleet' };
   const w = await createAwsWorld(moto, { settings, addressOf: (dir) => ssh.url + dir });
-  await w.cloud.addSecret('worker/github-token', TOKEN);
+  await w.cloud.addSecret('worker/forge-token', TOKEN);
   await w.cloud.addSecret('worker/ssh-key', ssh.login.sshKey);
   await w.cloud.addSecret('worker/ssh-known-hosts', ssh.login.knownHosts);
   await w.cloud.addSecret('named/key', JSON.stringify(ssh.login));
