@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, timingSafeEqual } from 'node:crypto';
 
 /** A JSON value. An integer that a double cannot hold is a bigint, because Kubernetes keeps all 64 bits. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
@@ -96,4 +96,10 @@ export function digestOf(value: unknown): string {
 
 export function sameJson(left: unknown, right: unknown): boolean {
   return left === right || write(left) === write(right);
+}
+
+/** Whether a token has this digest. The time that it takes tells nothing about either. */
+export function hasSha256(token: string | undefined, digest: string): boolean {
+  const [given, wanted] = [Buffer.from(sha256(token ?? '')), Buffer.from(digest)];
+  return token !== undefined && given.length === wanted.length && timingSafeEqual(given, wanted);
 }

@@ -38,5 +38,5 @@ export interface Runner {
   readonly summaryFile?: string | undefined;
   /** A line for the log, after which the runner takes no other for a command. */
   readonly preamble?: string;
-  readTask(watched: Watched): Promise<Task>;
+  readTask(watched: Watched): Promise<Task> | Task;
 }

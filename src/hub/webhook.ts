@@ -13,7 +13,7 @@ export interface WebhookContext {
   readonly log: Logger;
 }
 
-/** No forge sends more than this. */
+/** A larger delivery is refused. */
 export const LARGEST_PAYLOAD = 25 * 1024 * 1024;
 
 /** Verifies a delivery, enqueues what it hints at, and answers. It reads neither git nor a cluster. */

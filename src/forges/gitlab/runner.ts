@@ -39,7 +39,7 @@ export function gitlabRunner(env: Environment): Runner | undefined {
     gitLogin: jobToken && `gitlab-ci-token:${jobToken}`,
     jobId: get('CI_JOB_ID'),
     jobUrl: get('CI_JOB_URL'),
-    readTask: (watched) => Promise.resolve(watched).then(readTask),
+    readTask,
   };
 }
 

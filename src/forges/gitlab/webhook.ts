@@ -1,9 +1,7 @@
-import { timingSafeEqual } from 'node:crypto';
-
 import { Webhook } from 'standardwebhooks';
 import * as z from 'zod';
 
-import { sha256 } from '../../json.ts';
+import { hasSha256, sha256 } from '../../json.ts';
 import {
   pullEvent,
   readPush,
@@ -29,7 +27,9 @@ const mergeRequestPayload = z.object({
 
 export const GITLAB_WEBHOOK: WebhookFormat = {
   eventHeader: 'x-gitlab-event',
-  verify: (headers, body, secret) => hasToken(headers, secret) || isSigned(headers, body, secret),
+  // A webhook's "secret token" is sent as it is.
+  verify: (headers, body, secret) =>
+    hasSha256(headers['x-gitlab-token'], sha256(secret)) || isSigned(headers, body, secret),
   repository: z
     .object({
       project: z
@@ -43,12 +43,7 @@ export const GITLAB_WEBHOOK: WebhookFormat = {
   ]),
 };
 
-/** A webhook's "secret token" is sent as it is. */
-function hasToken({ 'x-gitlab-token': token }: Headers, secret: string): boolean {
-  return token !== undefined && timingSafeEqual(Buffer.from(sha256(token)), Buffer.from(sha256(secret)));
-}
-
-/** Its "signing token" is the key of a Standard Webhooks signature. */
+/** A webhook's "signing token" is the key of a Standard Webhooks signature. */
 function isSigned(headers: Headers, body: string, secret: string): boolean {
   try {
     new Webhook(secret).verify(body, headers as Record<string, string>, { jsonParse: false });

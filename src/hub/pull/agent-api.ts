@@ -1,5 +1,3 @@
-import { timingSafeEqual } from 'node:crypto';
-
 import {
   API,
   FEATURES_HEADER,
@@ -9,7 +7,7 @@ import {
   VERDICTS,
 } from '../../agent/protocol.ts';
 import { explain, hasCode } from '../../errors.ts';
-import { sameJson, sha256, toJson } from '../../json.ts';
+import { hasSha256, sameJson, sha256, toJson } from '../../json.ts';
 import type { Logger } from '../../log.ts';
 import { logResult } from '../../report/pass-log.ts';
 import { openRecord } from '../../versioned.ts';
@@ -78,8 +76,7 @@ export async function handleAgentRequest(
 
 function presents({ headers }: HttpRequest, tokenSha256: string): boolean {
   const [, token] = /^Bearer (\S+)$/i.exec(headers.authorization ?? '') ?? [];
-  const [given, wanted] = [Buffer.from(sha256(token ?? '')), Buffer.from(tokenSha256)];
-  return token !== undefined && given.length === wanted.length && timingSafeEqual(given, wanted);
+  return hasSha256(token, tokenSha256);
 }
 
 function unauthorized(message: string): HttpResponse {
