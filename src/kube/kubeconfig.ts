@@ -31,7 +31,7 @@ export class Kubeconfigs {
   static fromEnvironment(env: Environment): Kubeconfigs {
     const path = variable(env, 'KUBECONFIG') ?? join(env.HOME ?? '', '.kube', 'config');
     // An easy slip in CI. The value has credentials, so no error may quote it.
-    if (/\n|^\s*\{|[^/]{256}/.test(path))
+    if (/\n|^\s*\{|[^/:]{256}/.test(path))
       return new Kubeconfigs("KUBECONFIG holds a file's text and not its path, so it");
     const files = path.split(delimiter).flatMap((file) => (file ? [resolve(file)] : []));
     const found = files.filter(existsSync);

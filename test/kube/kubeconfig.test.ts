@@ -95,3 +95,14 @@ describe("an agent's own cluster", () => {
     expect(() => ownCluster(env, 'edge', context, folder)).toThrow('has no usable context');
   });
 });
+
+it.each([
+  ['YAML', 'users:\n- user: {token: hunter2}', true],
+  ['JSON', '{"users": [{"user": {"token": "hunter2"}}]}', true],
+  ['base64', Buffer.from('token: hunter2\n'.repeat(30)).toString('base64'), true],
+  ['a long list of files', Array(30).fill('a-cluster.yaml').join(':'), false],
+])('a KUBECONFIG that holds %s is told from a path', (_, KUBECONFIG, isText) => {
+  expect(() => Kubeconfigs.fromEnvironment({ KUBECONFIG }).context('one')).toThrow(
+    isText ? "KUBECONFIG holds a file's text and not its path, so it has no usable" : 'a-cluster.yaml',
+  );
+});
