@@ -8,7 +8,7 @@ import tseslint from 'typescript-eslint';
 const ROWS = [
   ['cli', 'hosts'],
   ['hub', 'agent', 'doctor', 'import'],
-  ['report', 'forges'],
+  ['report', 'forges', 'notify', 'page'],
   ['stages'],
   ['pass', 'preview'],
   ['observe', 'execute', 'lineage'],
@@ -19,7 +19,7 @@ const ROWS = [
   ['decide', 'plan'],
   ['fleet'],
 ];
-const SOURCE = ['src/**/*.ts', 'functions/**/*.ts', 'infra/**/*.ts', 'scripts/**/*.ts'];
+const SOURCE = ['src/**/*.{ts,tsx}', 'functions/**/*.ts', 'infra/**/*.ts', 'scripts/**/*.ts'];
 const ONE_WRITER = 'Only the executor writes to a cluster: see docs/architecture.md.';
 const PURE = 'This folder is pure: take what it needs as an argument.';
 const folders = (rows: string[][]): string[] => rows.flat().map((folder) => `./src/${folder}`);
@@ -41,9 +41,9 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
     plugins: { 'import-x': importX },
     settings: {
-      'import-x/extensions': ['.ts'],
+      'import-x/extensions': ['.ts', '.tsx'],
       'import-x/ignore': ['node_modules'],
-      'import-x/parsers': { '@typescript-eslint/parser': ['.ts'] },
+      'import-x/parsers': { '@typescript-eslint/parser': ['.ts', '.tsx'] },
       'import-x/resolver-next': [createTypeScriptImportResolver()],
     },
     rules: {
@@ -91,7 +91,12 @@ export default defineConfig(
     },
   },
   {
-    files: ['src/fleet/**/*.ts', 'src/plan/**/*.ts', 'src/decide/**/*.ts'],
+    files: [
+      'src/fleet/**/*.ts',
+      'src/plan/**/*.ts',
+      'src/decide/**/*.ts',
+      'src/notify/{incidents,decide-notices}.ts',
+    ],
     rules: {
       'no-restricted-globals': [
         'error',

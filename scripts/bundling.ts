@@ -1,5 +1,7 @@
 import type { BuildOptions, Plugin } from 'esbuild';
 
+import { pageAssets } from '../src/page/assets.ts';
+
 /** undici's index also loads its mocks, caches, `fetch` and WebSocket, which would slow every start by 30 ms. */
 const undiciWithoutExtras: Plugin = {
   name: 'undici-without-extras',
@@ -17,6 +19,15 @@ const undiciWithoutExtras: Plugin = {
   },
 };
 
+const compiledPage: Plugin = {
+  name: 'compiled-page',
+  setup(build) {
+    build.onLoad({ filter: /src\/page\/assets\.ts$/ }, () => ({
+      contents: `export const pageAssets = () => (${JSON.stringify(pageAssets())});`,
+    }));
+  },
+};
+
 /** How every program is bundled. */
 export const BUNDLING: BuildOptions = {
   bundle: true,
@@ -25,7 +36,7 @@ export const BUNDLING: BuildOptions = {
   format: 'esm',
   minifyWhitespace: true,
   minifySyntax: true,
-  plugins: [undiciWithoutExtras],
+  plugins: [undiciWithoutExtras, compiledPage],
   // ssh2's optional native parts. It works without them.
   external: ['cpu-features', '*.node'],
   logLevel: 'warning',

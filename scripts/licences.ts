@@ -13,6 +13,8 @@ const manifest = z.object({
 /** The licence of each package whose code is in a bundle, which those licences ask to be passed on. */
 export async function licencesOf({ outputs }: Metafile): Promise<string> {
   const bundled = Object.values(outputs).flatMap(({ inputs }) => Object.keys(inputs));
+  // The page's script is compiled apart, and is text by the time that it is bundled.
+  bundled.push('node_modules/preact');
   const folders = new Set(bundled.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
   const notices = await Promise.all(
     [...folders].sort().map(async (folder) => {

@@ -9,8 +9,8 @@ import type { Construct } from 'constructs';
 
 import { count } from '../../src/collections.ts';
 import { SECRETS, WAKE_EVENT } from '../../src/hosts/aws/stack-resources.ts';
+import { WAKE_KEYS } from '../../src/hub/alarm-clock.ts';
 import { BUNDLES } from '../../src/hub/pull/publication.ts';
-import { WAKE_KEY } from '../../src/hub/stages/alarm-clock.ts';
 import { addAlarms } from './alarms.ts';
 import { HubFunction, type HubFunctionProps } from './hub-function.ts';
 import type { StackSettings } from './settings.ts';
@@ -73,16 +73,19 @@ export class HubStack extends Stack {
     const environment = { ...settings.variables.hub, FERMATA_BUCKET: bucket.bucketName };
     const agentApi = add('AgentApi', { bundle: 'agent-api', environment, reservedConcurrentExecutions });
     agentApi.allow(['secretsmanager:GetSecretValue'], [statusToken.secretArn]);
+    agentApi.allow(['sqs:GetQueueAttributes'], [queue.queueArn]);
     // Without the right to list, S3 answers 403 for a key that does not exist.
     agentApi.allow(['s3:ListBucket'], [bucket.bucketArn]);
     agentApi.allowWildcard(
       ['s3:GetObject'],
       [bucket.arnForObjects('*')],
-      'It serves indexes, bundles and status.',
+      'It serves indexes, bundles, the status and the fleet page.',
     );
     agentApi.allowWildcard(
       ['s3:PutObject'],
-      ['result', 'capabilities'].map((record) => bucket.arnForObjects(`clusters/*/${record}.json`)),
+      ['result', 'capabilities', 'history'].map((record) =>
+        bucket.arnForObjects(`clusters/*/${record}.json`),
+      ),
       "It records any pull cluster's report. It cannot write what an agent applies.",
     );
     agentApi.allowWildcard(
@@ -97,7 +100,10 @@ export class HubStack extends Stack {
       environment: { FERMATA_BUCKET: bucket.bucketName },
     });
     sweep.allow(['s3:ListBucket'], [bucket.bucketArn]);
-    sweep.allow(['s3:GetObject'], [bucket.arnForObjects(WAKE_KEY)]);
+    sweep.allow(
+      ['s3:GetObject'],
+      Object.values(WAKE_KEYS).map((key) => bucket.arnForObjects(key)),
+    );
     this.#schedule(sweep.function, settings.FERMATA_SWEEP_INTERVAL);
 
     const worker = addWorker((props) => add('Worker', props), {
@@ -200,7 +206,7 @@ export class HubStack extends Stack {
       schedule.node.addDependency(role);
     };
     add('Schedule', minutes);
-    // A FIFO queue cannot delay one message, so this is what ends a soak.
+    // A FIFO queue cannot delay one message, so this is what ends a soak, and tries a notification again.
     add('Wake', 1, JSON.stringify(WAKE_EVENT));
   }
 }

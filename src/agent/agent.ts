@@ -10,6 +10,7 @@ import type { Logger } from '../log.ts';
 import { readCapabilities } from '../observe/capabilities.ts';
 import { runPass, type Loaded } from '../pass/run-pass.ts';
 import { setsAfter } from '../pass/sets.ts';
+import { HistoryStore } from '../pass/state/history-store.ts';
 import { LedgerStore } from '../pass/state/ledger-store.ts';
 import type { Toolbox } from '../pass/toolbox.ts';
 import { logEvents, logResult } from '../report/pass-log.ts';
@@ -101,6 +102,7 @@ export async function passOnce(
         sweep,
         nextWithin: pace.sweep,
         capabilities,
+        history: ledger && (await new HistoryStore(kube, set.fleet).copy()),
         agent: { features: FEATURES, marks: ledger && marksIn(ledger) },
         sets,
         needsVerdict: loaded.lineage.lacksVerdict || undefined,
@@ -142,9 +144,10 @@ export async function passAndReport(
 function sendReport({ client }: Agent, report: AgentReport): Promise<void> {
   const sizeOf = (value: object): number => Buffer.byteLength(JSON.stringify(value));
   const short =
-    sizeOf(report) <= LARGEST_REPORT / 2 ? report : { ...report, result: abridged(report.result) };
-  // Plans can do without the cluster's API versions, and the hub cannot do without the result.
-  const sent = sizeOf(short) <= LARGEST_REPORT ? short : { ...short, capabilities: undefined };
+    sizeOf(report.result) <= LARGEST_REPORT / 2 ? report : { ...report, result: abridged(report.result) };
+  // The hub can do without the cluster's API versions and its history, but not without the result.
+  const sent =
+    sizeOf(short) <= LARGEST_REPORT ? short : { ...short, capabilities: undefined, history: undefined };
   return client.post(`/clusters/${report.result.cluster}/report`, sent);
 }
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 
+import { historyEntriesSchema } from '../decide/cluster-history.ts';
 import { capabilitiesSchema, passResultSchema } from '../decide/outcome.ts';
 import { setLogSchema, stagingSchema } from '../decide/set-log.ts';
 import { markSchema, relationSchema, traceSchema } from '../decide/trace.ts';
@@ -79,6 +80,7 @@ const reportSchema = z.object({
     .max(31 * 24 * 3_600_000)
     .optional(),
   capabilities: capabilitiesSchema.optional(),
+  history: historyEntriesSchema.optional(),
   agent: agentFactsSchema.optional(),
   /** Its ledger's log of sets. Absent if the pass did not get to read that. */
   sets: setLogSchema.optional(),

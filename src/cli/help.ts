@@ -16,6 +16,7 @@ Variables:
   FERMATA_SSH_KEY, FERMATA_SSH_KNOWN_HOSTS
                               for git over SSH, in place of the ssh program
   FERMATA_SECRETS_DIR         a folder with one file for each named secret
+  FERMATA_SECRET_NAME         the named secret NAME, in capitals and with _ for -
   FERMATA_CACHE_DIR           where downloads are kept (default: ~/.cache/fermata)
   FERMATA_FORGE_TOKEN         the login for --repo URL`,
   init: `
@@ -95,6 +96,13 @@ Examples:
   fermata status
   fermata status --cluster prod-eu --output json
   fermata status --hub https://hub.example.com --output html > fleet.html`,
+  history: `
+It is read from the clusters, and has installs, upgrades, uninstalls, repairs, failures and holds. Times are in UTC.
+
+Examples:
+  fermata history --cluster prod-eu --since 12h
+  fermata history shop/api
+  fermata history --hub https://hub.example.com --output json`,
   suspend: `
 It works while a pass is running. A release that leaves git is uninstalled all the same.
 
@@ -102,7 +110,7 @@ Example:
   fermata suspend ingress/ingress --cluster prod-eu --reason "incident 412"`,
   serve: `
 Routes:
-  POST /webhook, GET /healthz, /agent/v1/…
+  GET / (the fleet page), GET /metrics, POST /webhook, GET /healthz, /agent/v1/…
 
 Variables:
   FERMATA_REPO_URL          the profile repository (required)
@@ -114,7 +122,7 @@ Variables:
   FERMATA_FORGE_REPO        owner/name (default: from the URL)
   FERMATA_FORGE_API_URL     default: from the URL
   FERMATA_FORGE_TOKEN, or FERMATA_GITHUB_APP_ID with FERMATA_GITHUB_PRIVATE_KEY
-  FERMATA_STATUS_TOKEN      what fermata status --hub must present`,
+  FERMATA_STATUS_TOKEN      for the fleet page, the metrics, and --hub`,
   agent: `
 Variables:
   FERMATA_AGENT_TOKEN       from fermata token (required)

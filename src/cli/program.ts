@@ -7,6 +7,7 @@ import { TOOLS, type Tool } from '../import/model.ts';
 import type { AgentOptions } from './commands/agent.ts';
 import type { ApplyOptions } from './commands/apply.ts';
 import type { CiOptions } from './commands/ci.ts';
+import type { HistoryOptions } from './commands/history.ts';
 import type { ImportOptions } from './commands/import.ts';
 import type { InitOptions } from './commands/init.ts';
 import type { LockOptions } from './commands/lock.ts';
@@ -134,8 +135,25 @@ export function buildProgram(host: Host, run: Run): Command {
   onFleet('status', "show each cluster's releases, trouble first", TREE, 'html')
     .option('--hub <url>', 'ask a hub instead of the clusters; this includes pull clusters')
     .option('--exit-code', 'exit with 3 if the last sweep left drift')
+    .addOption(new Option('--html', 'the same as --output html').implies({ output: 'html' }))
     .action((o: StatusOptions) =>
       run(o.output, async () => (await import('./commands/status.ts')).status(o, host)),
+    );
+
+  onFleet('history [namespace/name]', 'show what changed where, when, and by which commit', TREE)
+    .option(
+      '--since <time>',
+      'only from then on: 12h, 7d, or a date or time such as 2026-03-02T18:00Z',
+      moment,
+    )
+    .option(
+      '--limit <n>',
+      'only this many, newest first (default: 50 as text, all as JSON)',
+      wholeNumber(1, 1_000_000),
+    )
+    .option('--hub <url>', 'ask a hub instead of the clusters; this includes pull clusters')
+    .action((id: string | undefined, o: HistoryOptions) =>
+      run(o.output, async () => (await import('./commands/history.ts')).history(id, o, host)),
     );
 
   command('promote <stage>', 'let a manual stage go to a commit, by writing that into fermata.yaml')
@@ -233,4 +251,15 @@ function duration(text: string): number {
   const milliseconds = parseDuration(text);
   if (milliseconds === undefined) throw new InvalidArgumentError('Write it like 30s or 5m.');
   return milliseconds;
+}
+
+/** A time with no zone is in UTC, like those that are printed. */
+function moment(text: string): number {
+  const ago = /^\d+d$/.test(text) ? Number.parseInt(text) * 86_400_000 : parseDuration(text);
+  const [, date, time = '00:00', zone = 'Z'] =
+    /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+)(?: UTC|(Z|[-+]\d\d:\d\d))?)?$/.exec(text) ?? [];
+  const at = ago === undefined ? Date.parse(`${date ?? ''}T${time}${zone}`) : Date.now() - ago;
+  if (Number.isNaN(at))
+    throw new InvalidArgumentError('Write it like 12h, 7d, 2026-03-02 or 2026-03-02T18:00Z.');
+  return at;
 }

@@ -33,6 +33,7 @@ function runPlain(host: Host, tasks: readonly ClusterTask[], dryRun: boolean): P
     task.run((event) => {
       if (event.type === 'activity')
         printNotice(host, [task.cluster, event.id, event.text].filter(Boolean).join(': '));
+      else if (event.type === 'warning') printNotice(host, `${task.cluster}: warning: ${event.text}`);
       else if (event.item.action ?? event.item.state !== 'ready')
         printNotice(host, `${task.cluster}: ${event.item.id}: ${headline(event.item, dryRun)}`);
     }),
@@ -50,6 +51,7 @@ async function runLive(
     task,
     text: '',
   }));
+  const warnings: string[] = [];
   const show = await screen.live();
   const drawing = setInterval(() => {
     const spinner = ['warn', SPINNER.charAt((Date.now() / FRAME_MS) % SPINNER.length)] as const;
@@ -67,6 +69,8 @@ async function runLive(
     return await pLimit(CLUSTERS_AT_ONCE).map(rows, async (row) => {
       const active = new Map<string, string>();
       const result = await row.task.run((event) => {
+        if (event.type === 'warning')
+          return void warnings.push(`${row.task.cluster}: warning: ${event.text}`);
         if (event.type === 'result') active.delete(event.item.id);
         else active.set(event.id ?? '', [event.id, event.text].filter(Boolean).join(' '));
         if (event.type === 'result' || event.id !== undefined) active.delete('');
@@ -80,5 +84,6 @@ async function runLive(
   } finally {
     clearInterval(drawing);
     screen.clear();
+    for (const warning of warnings) printNotice(host, warning);
   }
 }

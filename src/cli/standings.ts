@@ -52,7 +52,7 @@ export async function readStandings(
   const isOfHub = (cluster: Cluster): boolean => hub !== undefined && (asksHubOfAll || isPull(cluster));
   const told =
     hub !== undefined && members.some(({ cluster }) => isOfHub(cluster))
-      ? await (await import('./hub-status.ts')).readHubStatus(hub, host)
+      ? await new (await import('./hub-reader.ts')).HubReader(hub, host).status()
       : undefined;
   const byHub = new Map(
     told?.fleet === fleet.name ? told.clusters.map((one) => [one.cluster, one.standing]) : [],

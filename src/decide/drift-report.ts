@@ -12,3 +12,15 @@ export const driftSchema = z.object({
 });
 
 export type Drift = z.output<typeof driftSchema>;
+
+export function describeDrift({ object, type, fields, repaired, detail }: Drift): string {
+  const changed = fields.map(({ path, managers }) =>
+    managers.length > 0 ? `${path} (by ${managers.join(', ')})` : path,
+  );
+  const what = {
+    changed: changed.length > 0 ? `changed at ${changed.join(', ')}` : 'changed',
+    missing: 'missing',
+    unknown: 'unknown',
+  }[type];
+  return `${object}: ${what}${repaired ? '; repaired' : ''}${detail ? `; ${detail}` : ''}`;
+}

@@ -79,12 +79,26 @@ export interface ItemResult extends Omit<Outcome, 'holdsDependents' | 'diffs'> {
   /** The chart of the last try, if that failed. */
   readonly failedChart?: string | undefined;
   readonly revision?: number | undefined;
+  /** Of a failure: the start of the digest of all that git says about the item. */
+  readonly definition?: string | undefined;
 }
 
 /** A person's suspension or override is a decision, not a failure. Drift is reported on its own. */
 export function isTrouble({ state, suspension }: Pick<Outcome, 'state' | 'suspension'>): boolean {
   if (state === 'suspended') return (suspension?.by ?? 'pass') === 'pass';
   return !['ready', 'removed', 'overridden', 'drifted'].includes(state);
+}
+
+/** It was tried, or checked, and will not go through as git has it. */
+export function isFailure({ state }: Pick<Outcome, 'state'>): boolean {
+  return state === 'failed' || state === 'stalled' || state === 'blocked';
+}
+
+/** Begins the reason of an item whose only trouble is that of another. */
+export const WAITS_FOR = 'it waits for';
+
+export function isWaitingForOther({ reason = '' }: Pick<Outcome, 'reason'>): boolean {
+  return reason.replace(/^not \w+: /, '').startsWith(WAITS_FOR);
 }
 
 /** The items in trouble. What merely waits for a failed item is no news beside it. */
@@ -134,6 +148,7 @@ export const passResultSchema = z.object({
         runningChart: text.optional(),
         failedChart: text.optional(),
         revision: z.int().optional(),
+        definition: text.optional(),
         state: stateSchema,
         action: actionSchema.optional(),
         reason: text.optional(),
@@ -153,4 +168,6 @@ export const capabilitiesSchema = z.object({
 export type PassEvent =
   /** `id` is absent for the pass as a whole. */
   | { readonly type: 'activity'; readonly id?: string; readonly text: string }
+  /** Something went wrong that changes no result. */
+  | { readonly type: 'warning'; readonly text: string }
   | { readonly type: 'result'; readonly item: ItemResult };

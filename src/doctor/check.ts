@@ -9,7 +9,8 @@ export type Finding =
 
 /** One line of `fermata doctor`. */
 export type Check = Finding & {
-  readonly type: 'program' | 'variable' | 'cluster' | 'registry' | 'source' | 'sops' | 'forge';
+  readonly type:
+    'program' | 'variable' | 'cluster' | 'registry' | 'source' | 'sops' | 'forge' | 'notification';
   readonly subject: string;
   /** Of a cluster that was reached. */
   readonly user?: User | undefined;

@@ -16,6 +16,7 @@ import {
   type RemoteChart,
 } from '../fleet/desired-set.ts';
 import type { Registry } from '../fleet/documents.ts';
+import type { NotificationRule } from '../fleet/notifications.ts';
 import { Connector } from '../kube/connect.ts';
 import type { PluginConsole } from '../kube/exec-plugins.ts';
 import { createToolbox, type Toolbox } from '../pass/toolbox.ts';
@@ -25,6 +26,7 @@ import { folderSecrets } from '../secrets/folder-secrets.ts';
 import { failed, failedOr, ok, type Check } from './check.ts';
 import { checkCluster } from './clusters.ts';
 import { checkForge } from './forge.ts';
+import { checkReceivers } from './receivers.ts';
 import { checkRegistries, remoteChartsOf } from './registries.ts';
 import { checkSops, encryptedFilesOf } from './sops.ts';
 import { checkKustomize, checkSources, distinctChecks } from './sources.ts';
@@ -33,6 +35,7 @@ import { checkVariables } from './variables.ts';
 export interface Examination {
   readonly clusters: readonly Desired[];
   readonly registries: readonly Registry[];
+  readonly notifications: readonly NotificationRule[];
   /** The repository's own address, if it has one. */
   readonly origin: string | undefined;
   readonly env: Environment;
@@ -49,6 +52,7 @@ const ORDER: readonly Check['type'][] = [
   'source',
   'sops',
   'forge',
+  'notification',
 ];
 
 /** Tries all that a pass would need from outside. The cache is a new one, since a cached chart needs no login. */
@@ -63,7 +67,7 @@ export async function examine(examination: Examination): Promise<Check[]> {
 }
 
 async function runChecks(
-  { clusters, registries, origin, env, console, signal }: Examination,
+  { clusters, registries, notifications, origin, env, console, signal }: Examination,
   tools: Toolbox,
 ): Promise<Check[]> {
   const renderer = new Renderer({ tools, registries, signal });
@@ -100,6 +104,7 @@ async function runChecks(
           reached.flatMap(({ set }) => sourcesOf(set)),
         ),
     checkForge(env, origin, signal),
+    checkReceivers(notifications, tools.secrets),
   ]);
   signal.throwIfAborted();
   return [

@@ -2,6 +2,7 @@ import * as z from 'zod';
 
 import { parseSshAddress } from './addresses.ts';
 import * as field from './fields.ts';
+import { notificationRule } from './notifications.ts';
 
 // The documents of a profile repository. Descriptions reach editors through the JSON Schemas.
 
@@ -139,6 +140,7 @@ export const fleetDocument = z.strictObject({
       registries: field.list(registry, 'Logins and transport for charts and other sources.'),
       flux: flux.optional().describe('How clusters with engine: flux fetch local charts.'),
       rollout: rollout.optional().describe('Takes a commit to the clusters in stages.'),
+      notifications: field.list(notificationRule, 'Who is told when something fails, and when it recovers.'),
       maxUninstalls: limit(3, 'Uninstalls allowed per cluster and pass.'),
       maxPrunes: limit(
         DEFAULT_LIMITS.maxPrunes,

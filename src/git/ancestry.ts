@@ -5,6 +5,8 @@ export interface CommitLinks {
   readonly parents: readonly string[];
   /** The committer's, in seconds. */
   readonly time: number;
+  /** The first line of its message, cut to a length that any view can show. The working tree has none. */
+  readonly subject?: string;
 }
 
 /** Gives nothing for a commit that has not been fetched. */
@@ -77,10 +79,11 @@ export function linksReader(readObject: ReadObject): ReadLinks {
   return async (commit) => {
     const object = await readObject(commit).catch(() => undefined);
     if (!object) return undefined;
-    const [header = ''] = object.toString('latin1').split('\n\n', 1);
+    const [header = '', message = ''] = object.toString('utf8').split('\n\n', 2);
     return {
       parents: [...header.matchAll(/^parent (\w+)$/gm)].map(([, parent = '']) => parent),
       time: Number(/^committer .*> (\d+) /m.exec(header)?.[1] ?? 0),
+      subject: /.{0,200}/u.exec(message.trim())?.[0] ?? '',
     };
   };
 }

@@ -1,17 +1,11 @@
 import * as z from 'zod';
 
-import { agentFactsSchema, VERDICTS, type AgentFacts } from '../agent/protocol.ts';
+import { agentFactsSchema, VERDICTS } from '../agent/protocol.ts';
+import { HISTORY_FORMAT, type ClusterHistory } from '../decide/cluster-history.ts';
 import { driftSchema } from '../decide/drift-report.ts';
-import {
-  capabilitiesSchema,
-  isTrouble,
-  passResultSchema,
-  type Capabilities,
-  type PassResult,
-} from '../decide/outcome.ts';
-import { setLogSchema, type SetLog } from '../decide/set-log.ts';
+import { actionSchema, capabilitiesSchema, passResultSchema, type Capabilities } from '../decide/outcome.ts';
+import { setLogSchema } from '../decide/set-log.ts';
 import { formatDuration } from '../fleet/duration.ts';
-import { digestOf, sameJson } from '../json.ts';
 import type { Format } from '../versioned.ts';
 import type { Store } from './ports.ts';
 import { REBUILT, StoredRecord } from './records.ts';
@@ -39,6 +33,29 @@ const clusterRecordSchema = z.object({
   drift: z.record(z.string(), z.array(driftSchema)),
   /** The digest of its capabilities, which have a record of their own. */
   capabilities: z.string().optional(),
+  /** The same for the copy of its history. */
+  history: z.string().optional(),
+  /** When the last pass was asked for, and when the one before it ended. */
+  asked: z.number().optional(),
+  endedBefore: z.number().optional(),
+  /** When a pass last converged. */
+  succeeded: z.number().optional(),
+  /** The last desired set that it converged on, and when and from which commit it first did. */
+  reached: z
+    .object({ digest: z.string().optional(), commit: z.string().optional(), at: z.number() })
+    .optional(),
+  /** What has been deployed of late, the last time for each item. */
+  changes: z
+    .array(
+      z.object({
+        id: z.string(),
+        action: actionSchema,
+        chart: z.string().optional(),
+        commit: z.string().optional(),
+        at: z.number(),
+      }),
+    )
+    .optional(),
 });
 export type ClusterRecord = z.output<typeof clusterRecordSchema>;
 
@@ -50,8 +67,10 @@ export const CLUSTER_FORMAT: Format<ClusterRecord> = {
 };
 export const NO_PASS_YET: ClusterRecord = { version: 1, running: false, drift: {} };
 
+export const recordKeyOf = (cluster: string): string => `clusters/${cluster}/result.json`;
+
 export function clusterRecord(store: Store, cluster: string): StoredRecord<ClusterRecord> {
-  return new StoredRecord(store, `clusters/${cluster}/result.json`, CLUSTER_FORMAT);
+  return new StoredRecord(store, recordKeyOf(cluster), CLUSTER_FORMAT);
 }
 
 export const CAPABILITIES_FORMAT: Format<Capabilities & { version: 1 }> = {
@@ -68,6 +87,11 @@ export function capabilitiesRecord(
   return new StoredRecord(store, `clusters/${cluster}/capabilities.json`, CAPABILITIES_FORMAT);
 }
 
+/** A copy of the history that the cluster has. */
+export function historyRecord(store: Store, cluster: string): StoredRecord<ClusterHistory> {
+  return new StoredRecord(store, `clusters/${cluster}/history.json`, HISTORY_FORMAT);
+}
+
 /** An earlier hub noted only when a pass ended. */
 export function lastSeen({ seen, ended, result }: ClusterRecord): number | undefined {
   return seen ?? (result?.status === 'converged' || result?.status === 'unconverged' ? ended : undefined);
@@ -79,33 +103,6 @@ export function hasConverged(record: ClusterRecord, digest: string): boolean {
   return (
     !running && result?.digest === digest && (result.status === 'converged' || result.status === 'skipped')
   );
-}
-
-export interface EndedPass {
-  readonly result: PassResult;
-  readonly sweep: boolean;
-  /** When it read the branch's head. */
-  readonly began: number;
-  readonly nextWithin?: number | undefined;
-  readonly capabilities?: Capabilities | undefined;
-  readonly agent?: AgentFacts | undefined;
-  readonly sets?: SetLog | undefined;
-}
-
-/** Says whether the pass changed anything that a commit's status, the drift issue or a rollout goes by. */
-export async function recordPass(store: Store, ended: EndedPass): Promise<boolean> {
-  const { capabilities, result } = ended;
-  const record = clusterRecord(store, result.cluster);
-  if (capabilities && (await record.read())?.capabilities !== digestOf(capabilities)) {
-    await capabilitiesRecord(store, result.cluster).update(() => ({ version: 1, ...capabilities }));
-  }
-  let news = false;
-  await record.update((current = NO_PASS_YET) => {
-    const next = withPass(current, ended, Date.now());
-    news = isNews(current, next);
-    return next;
-  });
-  return news;
 }
 
 /** An agent is stale once it has missed this many reports. */
@@ -133,56 +130,4 @@ export function takesIndex(record: ClusterRecord | undefined, version: number): 
   return (
     version === 1 || record?.nextWithin === undefined || record.agent?.features.includes(VERDICTS) === true
   );
-}
-
-export function isNews(before: ClusterRecord, after: ClusterRecord): boolean {
-  const shown = ({ result, drift, swept, sets }: ClusterRecord): unknown[] => [
-    result?.status,
-    result?.digest,
-    // A failure belongs to its commit, while convergence holds for every commit that wants the same.
-    result?.status === 'error' || result?.status === 'unconverged' ? result.commit : undefined,
-    result?.items.filter(isTrouble).map(({ id, state }) => [id, state]),
-    drift,
-    swept === undefined,
-    sets?.slice(0, 1).map(({ contents, state, soaked, setAside }) => [contents, state, soaked, setAside]),
-  ];
-  const silence = (after.ended ?? 0) - (before.ended ?? 0);
-  const wasStale = silence > MISSED_REPORTS * (before.nextWithin ?? Infinity);
-  return wasStale || !sameJson(shown(before), shown(after));
-}
-
-export function withPass(
-  record: ClusterRecord,
-  { result, sweep, began, nextWithin, capabilities, agent, sets }: EndedPass,
-  now: number,
-): ClusterRecord {
-  const isWhole = result.status === 'converged' || result.status === 'unconverged';
-  // Only a sweep that looked at an item can say that its drift has gone, or a write that replaced its objects.
-  const visited = new Map(result.items.map((item) => [item.id, item]));
-  const still = Object.entries(record.drift).filter(([id]) => {
-    const item = visited.get(id);
-    return item ? !item.action && !(sweep && (item.state === 'ready' || item.state === 'drifted')) : !isWhole;
-  });
-  const found = result.items.flatMap(({ id, drift = [] }) => {
-    const left = drift.filter((one) => !one.repaired);
-    return left.length > 0 ? [[id, left] as const] : [];
-  });
-  return {
-    ...record,
-    running: false,
-    passed: began,
-    swept: sweep ? began : record.swept,
-    ended: now,
-    seen: result.items.length > 0 || isWhole ? now : lastSeen(record),
-    agent: agent && { ...agent, marks: agent.marks ?? record.agent?.marks },
-    nextWithin,
-    sets: sets ?? record.sets,
-    isUnreached: (result.status === 'error' && !sets) || undefined,
-    result: {
-      ...result,
-      items: isWhole || result.items.length > 0 ? result.items : (record.result?.items ?? []),
-    },
-    drift: Object.fromEntries([...still, ...found]),
-    capabilities: capabilities ? digestOf(capabilities) : record.capabilities,
-  };
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 
 import { stageStatusSchema } from '../decide/rollout/types.ts';
+import { notificationRule } from '../fleet/notifications.ts';
 import type { Format } from '../versioned.ts';
 import type { Store } from './ports.ts';
 import { REBUILT, StoredRecord } from './records.ts';
@@ -44,6 +45,12 @@ const fleetRecordSchema = z.object({
     }),
   ),
   stages: z.array(stageStatusSchema).readonly().optional(),
+  notifications: z.array(notificationRule).readonly().optional(),
+  /** The last heads of the branch, newest first, and when the hub first heard of each. */
+  heads: z
+    .array(z.object({ commit: z.string(), subject: z.string(), pushed: z.number() }))
+    .readonly()
+    .optional(),
 });
 
 export type FleetRecord = z.output<typeof fleetRecordSchema>;
@@ -58,4 +65,25 @@ export const FLEET_FORMAT: Format<FleetRecord> = {
 
 export function fleetRecord(store: Store): StoredRecord<FleetRecord> {
   return new StoredRecord(store, 'fleet.json', FLEET_FORMAT);
+}
+
+const HEADS_KEPT = 200;
+
+type Head = NonNullable<FleetRecord['heads']>[number];
+
+export function headsWith(heads: readonly Head[], head: Head): readonly Head[] {
+  if (heads[0]?.commit === head.commit) return heads;
+  return [head, ...heads.filter(({ commit }) => commit !== head.commit)].slice(0, HEADS_KEPT);
+}
+
+export function subjectOf(fleet: FleetRecord | undefined, commit: string | undefined): string | undefined {
+  return fleet?.heads?.find((head) => head.commit === commit)?.subject;
+}
+
+/** The first problem that keeps the head from a cluster. */
+export function problemOf(
+  problems: FleetRecord['problems'],
+  cluster: string,
+): FleetRecord['problems'][number] | undefined {
+  return problems.find(({ clusters }) => clusters.length === 0 || clusters.includes(cluster));
 }

@@ -1,19 +1,13 @@
 import pLimit from 'p-limit';
 
+import { describeDrift } from '../decide/drift-report.ts';
 import type { ItemResult } from '../decide/outcome.ts';
 import type { StageStatus, Standing } from '../decide/rollout/types.ts';
 import { describeProblem } from '../fleet/problem.ts';
 import type { ClusterStatus } from '../pass/status.ts';
-import { describeDrift } from '../report/items.ts';
-import {
-  clusterRecord,
-  inSeconds,
-  lastSeen,
-  staleness,
-  takesIndex,
-  type ClusterRecord,
-} from './cluster-record.ts';
-import { fleetRecord, type FleetRecord, type ListedCluster } from './fleet-record.ts';
+import { inSeconds, lastSeen, staleness, takesIndex, type ClusterRecord } from './cluster-record.ts';
+import type { FleetSnapshot } from './fleet-reader.ts';
+import { problemOf, type FleetRecord, type ListedCluster } from './fleet-record.ts';
 import type { Store } from './ports.ts';
 import { publication } from './pull/publication.ts';
 import { pullStanding, pushStanding } from './stages/known-standing.ts';
@@ -22,7 +16,7 @@ export interface FleetStatus {
   readonly version: 1;
   readonly fleet: string;
   readonly clusters: readonly (ClusterStatus &
-    Pick<ListedCluster, 'labels'> & { readonly standing?: Standing | undefined })[];
+    Pick<ListedCluster, 'labels'> & { readonly pull?: boolean; readonly standing?: Standing | undefined })[];
   readonly stages?: readonly StageStatus[] | undefined;
 }
 
@@ -43,28 +37,40 @@ function missedSweep(
 }
 
 /** The fleet as its last passes left it. A pull cluster has only what its agent confirmed. */
+export function clusterStatuses(
+  { fleet, records }: FleetSnapshot,
+  sweepInterval: number,
+  now: number,
+): FleetStatus['clusters'] {
+  return (fleet?.clusters ?? []).map((listed) => {
+    const { name, labels, stage, pull } = listed;
+    const record = records.get(name);
+    const stale = (pull ? staleness : missedSweep)(record, sweepInterval, now);
+    return { ...statusOf(listed, record, fleet, stale), labels, pull, stage };
+  });
+}
+
+/** The same, with what a command needs to go by the stages. */
 export async function fleetStatus(
   store: Store,
+  snapshot: FleetSnapshot,
   sweepInterval: number,
-  now = Date.now(),
+  now: number,
 ): Promise<FleetStatus> {
-  const fleet = await fleetRecord(store).read();
-  const standingOf = async (
-    { name, pull }: ListedCluster,
-    record: ClusterRecord | undefined,
-  ): Promise<Standing> => {
-    const records = { record, assignment: undefined, now };
+  const { fleet, records } = snapshot;
+  const standingOf = async ({ name, pull }: ListedCluster): Promise<Standing> => {
+    const known = { record: records.get(name), assignment: undefined, now };
     return pull
-      ? pullStanding(records, (await publication(store, name).read())?.index, sweepInterval)
-      : pushStanding(records, false);
+      ? pullStanding(known, (await publication(store, name).read())?.index, sweepInterval)
+      : pushStanding(known, false);
   };
-  const clusters = await pLimit(32).map(fleet?.clusters ?? [], async (listed) => {
-    const record = await clusterRecord(store, listed.name).read();
-    const stale = (listed.pull ? staleness : missedSweep)(record, sweepInterval, now);
-    const { labels, stage } = listed;
-    const standing = stage === undefined ? undefined : await standingOf(listed, record);
-    return { ...statusOf(listed, record, fleet, stale), labels, stage, standing };
-  });
+  const standings = await pLimit(32).map(fleet?.clusters ?? [], (listed) =>
+    listed.stage === undefined ? undefined : standingOf(listed),
+  );
+  const clusters = clusterStatuses(snapshot, sweepInterval, now).map((status, index) => ({
+    ...status,
+    standing: standings[index],
+  }));
   return { version: 1, fleet: fleet?.name ?? '', clusters, stages: fleet?.stages };
 }
 
@@ -75,9 +81,7 @@ function statusOf(
   stale: string | undefined,
 ): ClusterStatus {
   const result = record?.result;
-  const problem = fleet?.problems.find(
-    ({ clusters }) => clusters.length === 0 || clusters.includes(listed.name),
-  );
+  const problem = problemOf(fleet?.problems ?? [], listed.name);
   const invalid =
     problem && `commit ${fleet?.commit.slice(0, 7) ?? ''} is not applied: ${describeProblem(problem)}`;
   const isBehind =
@@ -95,7 +99,7 @@ function statusOf(
       reason,
       suspension,
     } = item;
-    const drift = state === 'ready' ? record?.drift[id] : undefined;
+    const drift = record?.drift[id];
     return {
       id,
       profile,
@@ -105,7 +109,8 @@ function statusOf(
       state,
       reason,
       suspension,
-      ...(drift && { state: 'drifted', reason: drift.map(describeDrift).join('; ') }),
+      drift,
+      ...(drift && state === 'ready' && { state: 'drifted', reason: drift.map(describeDrift).join('; ') }),
     };
   };
   const seen = record && lastSeen(record);

@@ -19,3 +19,11 @@ export function reply(status: number, message: string, headers: HttpResponse['he
     body: `${JSON.stringify({ message })}\n`,
   };
 }
+
+export function unauthorized(message: string): HttpResponse {
+  return reply(401, message, { 'www-authenticate': 'Bearer' });
+}
+
+export function bearerOf({ headers }: HttpRequest): string | undefined {
+  return /^Bearer (\S+)$/i.exec(headers.authorization ?? '')?.[1];
+}

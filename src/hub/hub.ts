@@ -8,6 +8,7 @@ import type { Forge } from '../forges/forge.ts';
 import { openForge } from '../forges/open-forge.ts';
 import { openRepository } from '../git/open-repository.ts';
 import type { Repository } from '../git/repository.ts';
+import { Http } from '../http/http.ts';
 import { Connector } from '../kube/connect.ts';
 import { consoleInLog } from '../kube/exec-plugins.ts';
 import { Commits, type Commit } from '../lineage/commits.ts';
@@ -16,6 +17,7 @@ import type { Logger } from '../log.ts';
 import type { PassRequest } from '../pass/run-pass.ts';
 import { createToolbox, type Toolbox } from '../pass/toolbox.ts';
 import type { NamedSecrets } from '../secrets/named-secrets.ts';
+import { FleetReader } from './fleet-reader.ts';
 import type { Queue, Store } from './ports.ts';
 import { readSettings, type HubSettings } from './settings.ts';
 
@@ -39,6 +41,9 @@ export interface Hub extends Pick<HubHost, 'queue' | 'store'> {
   /** The history behind a valid commit. It is kept for as long as `commits` keeps that fleet. */
   pastOf(commit: string, fleet: Fleet): Promise<Past>;
   readonly tools: Toolbox;
+  readonly reader: FleetReader;
+  /** For the receivers of notifications. */
+  readonly http: Http;
   /** Absent without credentials, and then the hub reports to its log only. */
   readonly forge: Forge | undefined;
   /** A new one for each pass, which reads the kubeconfig as it is then. */
@@ -77,6 +82,8 @@ export async function createHub({ env, queue, store, secrets, cacheDir }: HubHos
     head: () => commits.at(`refs/heads/${settings.branch}`),
     pastOf: (commit, fleet) => remember(pasts, fleet, () => Past.of(repository, commits, commit, fleet)),
     tools: createToolbox({ env, secrets, cacheDir }),
+    reader: new FleetReader(store),
+    http: new Http(env),
     connector: (log, signal) => new Connector(env, secrets, consoleInLog(log, signal)),
   };
 }

@@ -44,6 +44,7 @@ const jobSchema = z.discriminatedUnion('type', [
   }),
   /** `overtaken` is a commit that was pushed, and was no longer the head when the hub looked. */
   z.object({ ...common, type: z.literal('report'), overtaken: commitHash.optional() }),
+  z.object({ ...common, type: z.literal('notify') }),
 ]);
 
 export type Job = z.output<typeof jobSchema>;
@@ -74,6 +75,7 @@ export function groupOf(job: Job): string {
     case 'recheck':
       return `recheck/${job.commit}`;
     case 'report':
-      return 'report';
+    case 'notify':
+      return job.type;
   }
 }

@@ -3,26 +3,28 @@ import { explain } from '../errors.ts';
 import { hasStages } from '../fleet/stages.ts';
 import { readCapabilities } from '../observe/capabilities.ts';
 import { FROZEN } from '../pass/run-pass.ts';
+import { HistoryStore } from '../pass/state/history-store.ts';
 import { logEvents, logResult } from '../report/pass-log.ts';
 import { runOrderedPass, type Order } from '../stages/ordered-pass.ts';
-import {
-  clusterRecord,
-  NO_PASS_YET,
-  recordPass,
-  type ClusterRecord,
-  type EndedPass,
-} from './cluster-record.ts';
+import { clusterRecord, NO_PASS_YET, type ClusterRecord } from './cluster-record.ts';
 import { fleetRecord } from './fleet-record.ts';
 import type { Hub, Invocation } from './hub.ts';
 import { envelope, type JobOf } from './jobs.ts';
 import { clusterIn, mustMakeWay, orderAt } from './order.ts';
-import { requestReport } from './report/request-report.ts';
+import { recordPass, type EndedPass } from './record-pass.ts';
+import { requestNotices, requestReport } from './request-report.ts';
 import { requestAdvance } from './schedule.ts';
 
 /** Long enough for the Lease of a dead pass to run out. A live one is waited for in the queue. */
 const LOCK_WAIT = 25_000;
 const MOST_HOPS = 200;
 const MOST_IDLE_HOPS = 20;
+
+/** With what the branch's head says about the fleet. */
+interface EndedJob extends EndedPass {
+  readonly isStaged: boolean;
+  readonly notifies: boolean;
+}
 
 /** One pass over one cluster, at whatever commit it should have once it holds the lock. */
 export async function runPassJob(job: JobOf<'pass'>, hub: Hub, invocation: Invocation): Promise<void> {
@@ -46,6 +48,8 @@ export async function runPassJob(job: JobOf<'pass'>, hub: Hub, invocation: Invoc
   if (!ended) return record.delete();
 
   let { result } = ended;
+  // The hub is being stopped, which is no failure of the cluster's. It sweeps when it is back.
+  if (result.status === 'error' && invocation.signal.aborted) result = { ...result, status: 'continue' };
   if (result.status === 'continue') {
     const idleHops = result.items.some((item) => item.action) ? 0 : job.idleHops + 1;
     if (job.hops < MOST_HOPS && idleHops <= MOST_IDLE_HOPS) {
@@ -60,7 +64,9 @@ export async function runPassJob(job: JobOf<'pass'>, hub: Hub, invocation: Invoc
   }
   logResult(log, result);
   invocation.onPass?.(result);
-  const isNews = await recordPass(hub.store, { ...ended, result });
+  const isNews = await recordPass(hub.store, { ...ended, result, asked: job.queued });
+  if (ended.notifies && (isNews || result.items.some((item) => item.action)))
+    await requestNotices(hub.queue, log, job.delivery);
   if (!ended.isStaged) return report(isNews);
   // That round asks for the report.
   if (result.status !== 'continue' && (isNews || !job.sweep)) await requestAdvance(hub.queue, job.delivery);
@@ -77,15 +83,16 @@ async function pass(
   hub: Hub,
   { log, signal, deadline }: Invocation,
   known: ClusterRecord | undefined,
-): Promise<(EndedPass & { readonly isStaged: boolean }) | undefined> {
+): Promise<EndedJob | undefined> {
   const { cluster: name, sweep } = job;
   let began = Date.now();
   let head = await hub.head();
   const isStaged = (): boolean => head.reading.valid && hasStages(head.reading.fleet);
-  const ended = (result: PassResult, more: Partial<EndedPass> = {}): EndedPass & { isStaged: boolean } => ({
+  const ended = (result: PassResult, more: Partial<EndedPass> = {}): EndedJob => ({
     sweep,
     began,
     isStaged: isStaged(),
+    notifies: head.reading.valid && head.reading.fleet.spec.notifications.length > 0,
     // A pass that could not even read the ledger has failed this commit all the same.
     result: more.sets ? result : { ...result, commit: result.commit ?? head.commit },
     ...more,
@@ -132,10 +139,11 @@ async function pass(
       const { result, sets } = await runOrderedPass(request, order, reorder);
       const mayDiffer = sweep || !known?.capabilities || result.items.some((item) => item.action);
       const isReached = result.status === 'converged' || result.status === 'unconverged';
-      return ended(result, {
-        sets,
-        capabilities: isReached && mayDiffer ? await readCapabilities(kube) : undefined,
-      });
+      const [capabilities, history] = await Promise.all([
+        isReached && mayDiffer ? readCapabilities(kube) : undefined,
+        sets && new HistoryStore(kube, target.fleet).copy(),
+      ]);
+      return ended(result, { sets, capabilities, history });
     });
   } catch (error) {
     return ended({ cluster: name, status: 'error', reason: explain(error).slice(0, 4000), items: [] });

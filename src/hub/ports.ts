@@ -7,6 +7,11 @@ export interface Queue {
   send(jobs: readonly Job[]): Promise<void>;
 }
 
+export interface QueueDepth {
+  readonly waiting: number;
+  readonly running: number;
+}
+
 export interface Stored {
   readonly body: Uint8Array;
   /** Changes when the body does. */
@@ -17,6 +22,8 @@ export interface Listed {
   readonly key: string;
   /** In milliseconds. */
   readonly modified: number;
+  /** Changes when the body does. */
+  readonly tag: string;
 }
 
 /** Results, caches and bundles. Losing it loses only history: the truth about a cluster is its ledger. */

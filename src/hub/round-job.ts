@@ -2,14 +2,14 @@ import { count } from '../collections.ts';
 import { describeProblem, reportProblems } from '../fleet/problem.ts';
 import { hasStages } from '../fleet/stages.ts';
 import { detailOfStage, stateOfStage } from '../report/stage-text.ts';
-import { fleetRecord, type FleetRecord } from './fleet-record.ts';
+import { setWake } from './alarm-clock.ts';
+import { fleetRecord, headsWith, type FleetRecord } from './fleet-record.ts';
 import type { Hub, Invocation } from './hub.ts';
 import { envelope, type JobOf } from './jobs.ts';
 import { publication } from './pull/publication.ts';
 import { Publisher } from './pull/publisher.ts';
-import { requestReport } from './report/request-report.ts';
+import { requestNotices, requestReport } from './request-report.ts';
 import { surveyAll, type Round, type Survey } from './round.ts';
-import { setWake } from './stages/alarm-clock.ts';
 import { rolloutRecord } from './stages/rollout-record.ts';
 import { surveyStages } from './stages/staged-survey.ts';
 import { tidyStore } from './tidy-store.ts';
@@ -47,6 +47,7 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
         log,
       },
     );
+    const { notifications } = reading.fleet.spec;
     const passes = clusters.filter(({ due, pull }) => due && !pull);
     await hub.queue.send(
       passes.map(({ name }) => ({
@@ -70,6 +71,7 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
       name: reading.fleet.name,
       clusters,
       stages,
+      notifications: notifications.length > 0 ? notifications : undefined,
       problems: reportProblems([], refusals),
     };
   } else {
@@ -83,12 +85,15 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
       clusters,
       problems: reportProblems(reading.problems, []),
     };
-    if (last?.stages) await setWake(hub.store, undefined);
+    if (last?.stages) await setWake(hub.store, 'advance', undefined);
     log.error("the branch's head is invalid, so nothing is written");
   }
   for (const problem of round.problems) log.error({ clusters: problem.clusters }, describeProblem(problem));
+  const subject = (await hub.repository.links(commit))?.subject ?? '';
+  const heads = headsWith(last?.heads ?? [], { commit, subject, pushed: job.queued });
   // Only now: a job that dies before this point is run again in full.
-  await record.update(() => ({ ...round, reports }));
+  await record.update(() => ({ ...round, reports, heads }));
+  if (round.notifications ?? last?.notifications) await requestNotices(hub.queue, log, job.delivery);
   if (reports) await requestReport(hub.queue, log, job.delivery, overtakenBy(commit));
   if (sweep && reading.valid) await tidyStore(hub.store, round.clusters);
 }
@@ -104,7 +109,7 @@ async function survey(round: Omit<Round, 'publisher'>, hub: Hub, invocation: Inv
     invocation,
   );
   if (last?.stages && !surveyed.stages)
-    await Promise.all([rolloutRecord(hub.store).delete(), setWake(hub.store, undefined)]);
+    await Promise.all([rolloutRecord(hub.store).delete(), setWake(hub.store, 'advance', undefined)]);
   for (const stage of surveyed.stages ?? []) {
     const old = last?.stages?.find(({ name }) => name === stage.name);
     if (old?.state === stage.state && old.commit === stage.commit) continue;

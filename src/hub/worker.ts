@@ -1,5 +1,6 @@
 import type { Hub, Invocation } from './hub.ts';
 import type { Job } from './jobs.ts';
+import { runNotifyJob } from './notify/notify-job.ts';
 import { runPassJob } from './pass-job.ts';
 import { runPlanJob } from './plan/plan-job.ts';
 import { runRecheckJob } from './plan/recheck-job.ts';
@@ -22,5 +23,7 @@ export async function handleJob(job: Job, hub: Hub, invocation: Invocation): Pro
       return runRecheckJob(job, hub, logged);
     case 'report':
       return runReportJob(job, hub, logged);
+    case 'notify':
+      return runNotifyJob(job, hub, logged);
   }
 }

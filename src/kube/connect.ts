@@ -51,7 +51,7 @@ export class Connector {
         'pull-mode',
         'it is in pull mode, and the kubeconfig has no context of its name',
         {
-          hint: 'Use fermata status --hub URL to see it, and suspend: true in git to hold a release.',
+          hint: 'Use fermata status --hub URL or fermata history --hub URL to see it, and suspend: true in git to hold a release.',
         },
       );
     }

@@ -1,7 +1,9 @@
-import { remember } from '../collections.ts';
+import { remember, someOf } from '../collections.ts';
 import { describeOperation, type Operation } from '../decide/operations.ts';
 import type { ItemResult, Outcome, PassEvent } from '../decide/outcome.ts';
 import { explainQuoting } from '../errors.ts';
+import { nameOf } from '../fleet/objects.ts';
+import type { ObjectDiff } from '../plan/plan.ts';
 import type { Redactor } from '../redactor.ts';
 
 /** Reasons are stored in the ledger and in Helm's records, whose sizes are bounded. */
@@ -15,11 +17,14 @@ export interface Showing {
 
 /** The one way out of a pass for any text, and so the one place where secrets are taken out of it. */
 export class Results {
+  /** Is told the id of each result that is added. */
+  onAdded: ((id: string) => void) | undefined;
   readonly #redactor: Redactor;
   readonly #showing: Showing;
   readonly #onEvent: (event: PassEvent) => void;
   readonly #items = new Map<string, ItemResult>();
   readonly #operations = new Map<string, string[]>();
+  readonly #changes = new Map<string, string[]>();
 
   constructor(redactor: Redactor, showing: Showing, onEvent: (event: PassEvent) => void) {
     this.#redactor = redactor;
@@ -36,6 +41,15 @@ export class Results {
     this.#onEvent({ type: 'activity', id, text });
   }
 
+  warn(text: string): void {
+    this.#onEvent({ type: 'warning', text });
+  }
+
+  /** The objects that were written for an item, with the fields that changed and none of their values. */
+  changesOf(id: string): readonly string[] {
+    return this.#changes.get(id) ?? [];
+  }
+
   readonly noteOperation = (id: string, operation: Operation): void => {
     if (this.#showing.operations)
       remember(this.#operations, id, () => []).push(...describeOperation(operation));
@@ -48,7 +62,10 @@ export class Results {
 
   /** A config entry has an outcome from its apply, and may get another from its prune. This gives their sum. */
   add(
-    about: Pick<ItemResult, 'id' | 'profile' | 'chart' | 'runningChart' | 'failedChart' | 'revision'>,
+    about: Pick<
+      ItemResult,
+      'id' | 'profile' | 'chart' | 'runningChart' | 'failedChart' | 'revision' | 'definition'
+    >,
     outcome: Outcome,
   ): { item: ItemResult; sum: ItemResult } {
     const { holdsDependents, diffs, reason, notes, drift, ...rest } = outcome;
@@ -72,11 +89,24 @@ export class Results {
       operations: item.operations,
     };
     this.#items.set(item.id, sum ?? item);
+    if (outcome.action && diffs && !this.#showing.diffs)
+      this.#changes.set(
+        item.id,
+        diffs(() => '').flatMap((diff) => this.#describe(diff)),
+      );
+    this.onAdded?.(item.id);
     return { item, sum: sum ?? item };
   }
 
   announce(item: ItemResult): void {
     this.#onEvent({ type: 'result', item });
+  }
+
+  /** The notes already say why an object stays. */
+  #describe({ key, change, fields }: ObjectDiff): string[] {
+    const verb = { added: 'adds', changed: 'changes', removed: 'deletes', kept: '', moved: '' }[change];
+    const paths = this.#redactor.redact(someOf(fields.map(({ path }) => path)));
+    return verb ? [`${verb} ${nameOf(key)}${paths && ` at ${paths}`}`] : [];
   }
 
   /** A reason, fit to show or store. */

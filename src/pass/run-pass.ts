@@ -13,6 +13,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { withHealth } from '../observe/health.ts';
 import { Redactor } from '../redactor.ts';
 import { beginPass, type Loaded, type PassMode } from './begin-pass.ts';
+import { HistoryWriter } from './history-writer.ts';
 import { Results } from './results.ts';
 import { Lease } from './state/lease.ts';
 import { LedgerStore, type ClusterIdentity } from './state/ledger-store.ts';
@@ -69,6 +70,7 @@ export async function runPass(request: PassRequest): Promise<PassResult> {
   if (target.suspend) return result({ status: 'skipped', reason: FROZEN });
 
   let lease: Lease | undefined;
+  let history: HistoryWriter | undefined;
   try {
     if (target.engine === 'flux') await requireFlux(kube);
     if (!request.dryRun) {
@@ -99,13 +101,15 @@ export async function runPass(request: PassRequest): Promise<PassResult> {
         reason: "the cluster's connection or engine changed while the pass waited",
       });
     if (lease) lease.commit = current.commit;
-    if (lease?.takenOver) await store.fence(lease.holder);
+    history = lease && new HistoryWriter(locked, store.ledger, results);
+    if (lease?.takenOver) await Promise.all([store.fence(lease.holder), history?.catchUp()]);
     const converging = converge(request, lease, { ...current, kube: locked, store, redactor, results });
     return result(await converging.finally(() => request.onLedger?.(store.ledger)));
   } catch (error) {
     const goesOn = hasCode(error, 'locked', 'lock-lost', 'out-of-time');
     return result({ status: goesOn ? 'continue' : 'error', reason: results.reasonOf(error) });
   } finally {
+    await history?.close();
     await lease?.release();
   }
 }

@@ -1,7 +1,7 @@
 import { noteVerdict, runningChart } from '../decide/failure.ts';
 import type { GraphNode } from '../decide/graph.ts';
 import { entryOf } from '../decide/ledger.ts';
-import { isTrouble, type Outcome } from '../decide/outcome.ts';
+import { isFailure, isTrouble, WAITS_FOR, type Outcome } from '../decide/outcome.ts';
 import { revisionOf } from '../decide/states.ts';
 import { chartLabel } from '../fleet/desired-set.ts';
 import type { Pass } from './context.ts';
@@ -44,8 +44,9 @@ export async function visit(
     runningChart: runs === chart ? undefined : runs,
     failedChart: release?.failure?.chart,
   };
+  const definition = isFailure(outcome) ? entry?.definition.slice(0, 12) : undefined;
   const { item, sum } = pass.results.add(
-    { id, profile: entry?.profile, ...charts, revision: release && revision },
+    { id, profile: entry?.profile, ...charts, revision: release && revision, definition },
     outcome,
   );
   // Only a sweep can tell that drift has gone.
@@ -58,7 +59,7 @@ export async function visit(
   const what = step.type === 'uninstall' || step.type === 'prune' ? 'the removal of ' : '';
   const why = item.reason === undefined ? '' : `: ${item.reason.split('\n')[0] ?? ''}`;
   return {
-    reason: `it waits for ${what}${id}, which ${PHRASES[outcome.state] ?? `is ${outcome.state}`}${why}`,
+    reason: `${WAITS_FOR} ${what}${id}, which ${PHRASES[outcome.state] ?? `is ${outcome.state}`}${why}`,
     deferred: outcome.state === 'pending',
   };
 }

@@ -1,8 +1,7 @@
 import { markdownTable } from 'markdown-table';
 
 import { compareText, count, groupBy, someOf } from '../collections.ts';
-import type { Drift } from '../decide/drift-report.ts';
-import { describeDrift } from './items.ts';
+import { describeDrift, type Drift } from '../decide/drift-report.ts';
 import { code, dwindling, firstThatFits, prose, shorten } from './markdown.ts';
 
 export interface FleetDrift {

@@ -1,11 +1,11 @@
-import type { Drift } from '../decide/drift-report.ts';
+import { SYSTEM_NAMESPACE } from '../decide/marks.ts';
 import { isTrouble, TAKEOVER, type Action, type ItemResult } from '../decide/outcome.ts';
 import { isConfigId } from '../fleet/desired-set.ts';
-import type { Tone } from './terminal.ts';
+import type { StateTone } from './terminal.ts';
 
 // The words for a release or config entry, shared by every view.
 
-const DONE: Readonly<Record<Action, string>> = {
+export const DONE: Readonly<Record<Action, string>> = {
   install: 'installed',
   upgrade: 'upgraded',
   apply: 'applied',
@@ -30,7 +30,7 @@ export function isQuiet(item: ItemResult): boolean {
   return item.state === 'ready' && !item.action && !item.notes?.length;
 }
 
-export function toneOf(item: Pick<ItemResult, 'state' | 'suspension'>): Tone {
+export function toneOf(item: Pick<ItemResult, 'state' | 'suspension'>): StateTone {
   if (isTrouble(item)) return 'bad';
   return item.state === 'ready' || item.state === 'removed' ? 'good' : 'warn';
 }
@@ -57,18 +57,6 @@ export function describeTime(iso: string): string {
   return iso.replace(/T(\d\d:\d\d).*/, ' $1 UTC');
 }
 
-export function describeDrift({ object, type, fields, repaired, detail }: Drift): string {
-  const changed = fields.map(({ path, managers }) =>
-    managers.length > 0 ? `${path} (by ${managers.join(', ')})` : path,
-  );
-  const what = {
-    changed: changed.length > 0 ? `changed at ${changed.join(', ')}` : 'changed',
-    missing: 'missing',
-    unknown: 'unknown',
-  }[type];
-  return `${object}: ${what}${repaired ? '; repaired' : ''}${detail ? `; ${detail}` : ''}`;
-}
-
 /** The command that moves an item on, or nothing if it needs none. */
 export function nextCommand(item: ItemResult, cluster: string): string | undefined {
   const here = `--cluster ${cluster}`;
@@ -81,6 +69,13 @@ export function nextCommand(item: ItemResult, cluster: string): string | undefin
   return item.state === 'blocked' || needsApproval ? `fermata plan --live ${here}` : `fermata apply ${here}`;
 }
 
+/** The same for a cluster whose pass cannot run, or whose agent is in trouble. */
+export function nextForCluster(cluster: string, isPull: boolean): string {
+  return isPull
+    ? `kubectl get pods --namespace ${SYSTEM_NAMESPACE} --context ${cluster}`
+    : `fermata doctor --cluster ${cluster}`;
+}
+
 export function kindOfItem({ id }: Pick<ItemResult, 'id'>): 'release' | 'config' | 'cleanup' | 'takeover' {
   // Only another tool's object has a kind before its name.
   if (id === TAKEOVER || /^[A-Z]/.test(id)) return 'takeover';
@@ -88,6 +83,6 @@ export function kindOfItem({ id }: Pick<ItemResult, 'id'>): 'release' | 'config'
 }
 
 /** An item as JSON output has it. */
-export function itemJson(item: ItemResult): object {
+export function itemJson({ definition, ...item }: ItemResult): object {
   return { type: kindOfItem(item), ...item };
 }

@@ -1,15 +1,15 @@
+import { describeDrift } from '../decide/drift-report.ts';
 import { isTrouble, type PassEvent, type PassResult } from '../decide/outcome.ts';
 import type { Logger } from '../log.ts';
-import { describeDrift, headline, whyOf } from './items.ts';
+import { headline, whyOf } from './items.ts';
 import { tally } from './pass-text.ts';
 
 /** Logs what a pass does, one line for each thing that happens. Items to which nothing happens make none. */
 export function logEvents(logger: () => Logger): (event: PassEvent) => void {
   return (event) => {
-    if (event.type === 'activity') {
-      logger().debug({ item: event.id }, event.text);
-      return;
-    }
+    if (event.type === 'activity') logger().debug({ item: event.id }, event.text);
+    if (event.type === 'warning') logger().warn(event.text);
+    if (event.type !== 'result') return;
     const { item } = event;
     if (item.state === 'ready' && !item.action) return;
     const log = logger().child({ item: item.id });

@@ -1,6 +1,7 @@
 import { count, groupBy } from '../collections.ts';
+import { describeDrift } from '../decide/drift-report.ts';
 import { isTrouble, type ItemResult, type PassResult } from '../decide/outcome.ts';
-import { describeDrift, headline, isQuiet, kindOfItem, toneOf, whyOf } from './items.ts';
+import { headline, isQuiet, kindOfItem, toneOf, whyOf } from './items.ts';
 import { shortCommit, table, type Paint, type Row, type Tone } from './terminal.ts';
 
 const STATUS: Readonly<Record<PassResult['status'], readonly [Tone, string]>> = {

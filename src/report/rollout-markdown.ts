@@ -1,10 +1,11 @@
 import { markdownTable } from 'markdown-table';
 
 import { count, groupBy, someOf } from '../collections.ts';
+import { describeDrift } from '../decide/drift-report.ts';
 import { isTrouble, type PassResult } from '../decide/outcome.ts';
 import type { StageStatus } from '../decide/rollout/types.ts';
 import { describeProblem, type ReportedProblem } from '../fleet/problem.ts';
-import { describeDrift, headline, isQuiet, whyOf } from './items.ts';
+import { headline, isQuiet, whyOf } from './items.ts';
 import { code, dwindling, firstThatFits, prose, shorten } from './markdown.ts';
 import { detailOfStage, passedOf, stateOfStage } from './stage-text.ts';
 

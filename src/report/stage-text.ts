@@ -1,11 +1,11 @@
 import { count, someOf } from '../collections.ts';
 import type { StageStatus } from '../decide/rollout/types.ts';
 import { describeTime } from './items.ts';
-import { table, type Paint, type Row, type Tone } from './terminal.ts';
+import { table, type Paint, type Row, type StateTone } from './terminal.ts';
 
 // The words for a stage, shared by every view.
 
-export function toneOfStage({ state }: StageStatus): Tone {
+export function toneOfStage({ state }: StageStatus): StateTone {
   return state === 'up-to-date' ? 'good' : state === 'halted' ? 'bad' : 'warn';
 }
 

@@ -1,6 +1,7 @@
 import { styleText } from 'node:util';
 
-export type Tone = 'good' | 'bad' | 'warn' | 'dim' | 'bold' | 'plain';
+export type StateTone = 'good' | 'warn' | 'bad';
+export type Tone = StateTone | 'dim' | 'bold' | 'plain';
 /** Colours a piece of text, or leaves it plain. Either way it takes out control characters first. */
 export type Paint = (tone: Tone, text: string) => string;
 

@@ -6,6 +6,7 @@ import { coldStart } from './cold-start.ts';
 import { hubJobs } from './hub-jobs.ts';
 import { webhookToConverged } from './latency.ts';
 import type { Finding, Part } from './measure.ts';
+import { fleetPage } from './page.ts';
 import { besideHelmfile, tenTimesTheReleases } from './passes.ts';
 
 const PARTS: Record<string, Part> = {
@@ -14,6 +15,7 @@ const PARTS: Record<string, Part> = {
   jobs: hubJobs,
   'cold-start': coldStart,
   latency: webhookToConverged,
+  page: fleetPage,
 };
 
 const { values, positionals } = parseArgs({

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { FolderStore } from '../../src/hosts/local/folder-store.ts';
-import { recordPass } from '../../src/hub/cluster-record.ts';
+import { recordPass } from '../../src/hub/record-pass.ts';
 import { fleetRecord } from '../../src/hub/fleet-record.ts';
 import { createHub } from '../../src/hub/hub.ts';
 import { envelope, type Job } from '../../src/hub/jobs.ts';

@@ -22,8 +22,12 @@ try {
 }
 
 async function stayUp() {
-  const { repo, env, tools, program } = stage;
-  heading('It keeps running until Ctrl-C. In another terminal:');
+  const stop = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
+  const { repo, env, tools, program, hub } = stage;
+  heading('It keeps running until Ctrl-C.');
+  say(`The fleet page is at ${hub}/ and its token is ${env.FERMATA_STATUS_TOKEN}`);
+  heading('To change the fleet, in another terminal:');
   say(`cd ${repo.dir}`);
   say(
     `export ${Object.entries(env)
@@ -35,8 +39,6 @@ async function stayUp() {
   say('$EDITOR profiles/shop.yaml && fermata plan');
   say('git commit -am "Try something" && git push origin main');
 
-  const stop = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
   while (!stop.signal.aborted) {
     const commit = await stage.announce();
     if (commit) {

@@ -174,7 +174,8 @@ spec:
     assert.deepEqual(await imagesOf(stage), ['nginx:1.27.2-alpine', 'nginx:1.27.2-alpine']);
   },
 
-  async 'The fleet'(stage) {
+  async 'The fleet, and what has happened to the shop'(stage) {
     await run(stage, ['status', '--hub', stage.hub]);
+    await run(stage, ['history', 'shop/shop', '--cluster', 'staging']);
   },
 };

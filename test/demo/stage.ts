@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { cp, readFile, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
@@ -43,6 +44,7 @@ export async function setStage(dist: string) {
     FERMATA_HELM: tools.helm,
     FERMATA_CACHE_DIR: join(directory, 'cache'),
     FERMATA_WEBHOOK_SECRET: SECRET,
+    FERMATA_STATUS_TOKEN: randomBytes(12).toString('hex'),
   };
   await writeFile(env.KUBECONFIG, kubeconfigOf({ staging, production }));
   let hub = '';

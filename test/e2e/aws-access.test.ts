@@ -202,6 +202,11 @@ test('the roles allow all that the handlers do, for push and pull clusters, and 
     { cluster: 'two' },
   ]);
 
+  const metrics = await fetch(new URL('metrics', cloud.hubUrl), {
+    headers: { authorization: `Bearer ${await cloud.secret('status')}` },
+  });
+  expect(await metrics.text()).toContain('fermata_queue_jobs{state="waiting"} 0');
+
   expect(cloud.denied).toEqual([]);
   const unused = (Object.keys(FUNCTIONS) as FunctionName[]).flatMap((name) =>
     cloud
@@ -211,7 +216,7 @@ test('the roles allow all that the handlers do, for push and pull clusters, and 
       .map(({ action }) => `${name} ${action}`),
   );
   // S3 checks this one on a read of a missing key, to choose between 404 and 403.
-  expect(unused).toEqual(['sweep s3:ListBucket', 'agent-api s3:ListBucket']);
+  expect(unused).toEqual(['sweep s3:ListBucket']);
 });
 
 async function createKmsKey(): Promise<string> {

@@ -6,15 +6,17 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 
 import { BUNDLE_FORMAT, packBundle, unpackBundle } from '../../src/agent/bundles.ts';
 import { INDEX_FORMAT, REPORT_FORMAT } from '../../src/agent/protocol.ts';
+import { HISTORY_FORMAT } from '../../src/decide/cluster-history.ts';
 import { CAPABILITIES_FORMAT, CLUSTER_FORMAT } from '../../src/hub/cluster-record.ts';
 import { FLEET_FORMAT } from '../../src/hub/fleet-record.ts';
 import { JOB_FORMAT } from '../../src/hub/jobs.ts';
 import { PLAN_FORMAT } from '../../src/hub/plan/plan-record.ts';
 import { PUBLICATION_FORMAT } from '../../src/hub/pull/publication.ts';
 import { REPORT_RECORD_FORMAT } from '../../src/hub/report/report-record.ts';
-import { WAKE_FORMAT } from '../../src/hub/stages/alarm-clock.ts';
+import { WAKE_FORMAT } from '../../src/hub/alarm-clock.ts';
 import { ROLLOUT_FORMAT } from '../../src/hub/stages/rollout-record.ts';
 import { fromJson, toJson } from '../../src/json.ts';
+import { NOTICES_FORMAT } from '../../src/notify/memory.ts';
 import { decodeLedger } from '../../src/pass/state/ledger-store.ts';
 import { LEDGER_FORMAT } from '../../src/pass/state/ledger-format.ts';
 import { SUSPENSIONS_FORMAT } from '../../src/pass/state/suspensions.ts';
@@ -26,10 +28,12 @@ import { openRecord, type Format } from '../../src/versioned.ts';
 const FORMATS: Record<string, [Format<unknown>, ...fixtures: string[]]> = {
   LEDGER_FORMAT: [LEDGER_FORMAT, 'ledger.v2', 'ledger-states.v2', 'ledger-marks.v2', 'ledger-sets.v2'],
   SUSPENSIONS_FORMAT: [SUSPENSIONS_FORMAT, 'suspensions'],
-  FLEET_FORMAT: [FLEET_FORMAT, 'fleet-record', 'fleet-record-stages'],
+  HISTORY_FORMAT: [HISTORY_FORMAT, 'history'],
+  NOTICES_FORMAT: [NOTICES_FORMAT, 'notifications'],
+  FLEET_FORMAT: [FLEET_FORMAT, 'fleet-record', 'fleet-record-stages', 'fleet-record-notifications'],
   ROLLOUT_FORMAT: [ROLLOUT_FORMAT, 'rollout'],
   WAKE_FORMAT: [WAKE_FORMAT, 'wake'],
-  CLUSTER_FORMAT: [CLUSTER_FORMAT, 'cluster-record', 'cluster-record-sets'],
+  CLUSTER_FORMAT: [CLUSTER_FORMAT, 'cluster-record', 'cluster-record-sets', 'cluster-record-changes'],
   CAPABILITIES_FORMAT: [CAPABILITIES_FORMAT, 'capabilities'],
   PUBLICATION_FORMAT: [PUBLICATION_FORMAT, 'publication', 'publication-probe'],
   REPORT_RECORD_FORMAT: [REPORT_RECORD_FORMAT, 'report-record'],
@@ -44,6 +48,7 @@ const FORMATS: Record<string, [Format<unknown>, ...fixtures: string[]]> = {
     'job-plan-merge-group',
     'job-recheck',
     'job-report',
+    'job-notify',
   ],
   INDEX_FORMAT: [
     INDEX_FORMAT,
@@ -52,7 +57,13 @@ const FORMATS: Record<string, [Format<unknown>, ...fixtures: string[]]> = {
     'agent-index-staged',
     'agent-index-sources.v2',
   ],
-  REPORT_FORMAT: [REPORT_FORMAT, 'agent-report', 'agent-report-marks', 'agent-report-sets'],
+  REPORT_FORMAT: [
+    REPORT_FORMAT,
+    'agent-report',
+    'agent-report-marks',
+    'agent-report-sets',
+    'agent-report-history',
+  ],
   BUNDLE_FORMAT: [BUNDLE_FORMAT, 'bundle-release', 'bundle-config', 'bundle-chart', 'bundle-recipe'],
 };
 

@@ -6,7 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { expect, it, onTestFinished } from 'vitest';
 
 import type { Host } from '../../src/cli/console.ts';
-import { readHubStatus } from '../../src/cli/hub-status.ts';
+import { HubReader } from '../../src/cli/hub-reader.ts';
 import { sha256 } from '../../src/json.ts';
 
 const STATUS = JSON.parse(readFileSync(new URL('fixtures/hub-status.v1.json', import.meta.url), 'utf8'));
@@ -20,7 +20,7 @@ async function read(status: object) {
     env: { FERMATA_STATUS_TOKEN: 'token' },
     signal: new AbortController().signal,
   };
-  return readHubStatus(`http://127.0.0.1:${(hub.address() as AddressInfo).port}`, host as Host);
+  return new HubReader(`http://127.0.0.1:${(hub.address() as AddressInfo).port}`, host as Host).status();
 }
 
 it("a hub's status opens with every field", async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { clusterRecord, isNews, NO_PASS_YET, recordPass, withPass } from '../../src/hub/cluster-record.ts';
+import { clusterRecord, NO_PASS_YET } from '../../src/hub/cluster-record.ts';
+import { isNews, recordPass, withPass } from '../../src/hub/record-pass.ts';
 import type { PassResult } from '../../src/decide/outcome.ts';
 import { MemoryStore } from './memory-store.ts';
 import { drift, DRIFTED, FAILED, item, result, UNREACHABLE } from './results.ts';

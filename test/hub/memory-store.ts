@@ -18,8 +18,8 @@ export class MemoryStore implements Store {
   }
 
   async list(prefix: string) {
-    return [...this.items].flatMap(([key, { modified }]) =>
-      key.startsWith(prefix) ? [{ key, modified }] : [],
+    return [...this.items].flatMap(([key, { modified, version }]) =>
+      key.startsWith(prefix) ? [{ key, modified, tag: version }] : [],
     );
   }
 

@@ -1,7 +1,8 @@
-import { clusterRecord, recordPass } from '../../src/hub/cluster-record.ts';
+import { clusterRecord } from '../../src/hub/cluster-record.ts';
+import { recordPass } from '../../src/hub/record-pass.ts';
 import { fleetRecord } from '../../src/hub/fleet-record.ts';
 import { handleAgentRequest } from '../../src/hub/pull/agent-api.ts';
-import { requestReport } from '../../src/hub/report/request-report.ts';
+import { requestReport } from '../../src/hub/request-report.ts';
 import { requestSweep } from '../../src/hub/schedule.ts';
 import { sha256 } from '../../src/json.ts';
 import type { PassResult } from '../../src/decide/outcome.ts';
@@ -43,8 +44,6 @@ export async function createReportingHub(names: string[], options?: HubOptions) 
         store,
         queue,
         log,
-        sweepInterval: 600_000,
-        statusToken: async () => '',
       });
       if (status !== 200) throw new Error(`the report got ${status}`);
     } else if ((await recordPass(store, { ...ended, began: Date.now() })) || !sweep)

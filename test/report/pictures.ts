@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { micromark } from 'micromark';
 import { gfm, gfmHtml } from 'micromark-extension-gfm';
-import { statusHtml } from '../../src/report/status-html.ts';
+import { statusFile } from '../../src/page/status-file.ts';
 import { launchBrowser } from './browser.ts';
-import { sampleStatus } from './sample-status.ts';
+import { HEAD, OLDER, SAMPLE_STAGES, sampleStatus } from './sample-status.ts';
 
 // Draws the README's pictures from the product's own output, for invented fleets.
 
@@ -17,8 +17,17 @@ th, td { padding: 5px 12px; border: 1px solid #d1d9e0; text-align: left; }
 details { margin: 8px 0; }`;
 
 const browser = await launchBrowser();
-const status = await browser.newPage({ viewport: { width: 1400, height: 560 } });
-await status.setContent(statusHtml({ fleet: 'acme', clusters: sampleStatus(), at: '2026-03-02T10:00:00Z' }));
+const status = await browser.newPage({ viewport: { width: 1400, height: 800 } });
+const heads = [
+  { commit: HEAD, subject: 'Give the cache more room' },
+  { commit: OLDER, subject: 'Upgrade the ingress' },
+];
+await status.setContent(
+  statusFile(
+    { fleet: 'acme', clusters: sampleStatus(), stages: SAMPLE_STAGES, heads },
+    '2026-03-02T10:00:00Z',
+  ),
+);
 await status.screenshot({ path: 'docs/pictures/status.png' });
 
 const markdown = await readFile('test/report/golden/plan-100.md', 'utf8');

@@ -1,4 +1,5 @@
 import type { ItemResult } from '../../src/decide/outcome.ts';
+import type { StageStatus } from '../../src/decide/rollout/types.ts';
 import type { ClusterStatus } from '../../src/pass/status.ts';
 
 const RELEASES: Record<string, string> = {
@@ -36,6 +37,30 @@ const EXCEPTIONS: Record<string, Partial<ItemResult>> = {
   'dev-02 shop/shop': { chart: 'shop 1.27.1' },
 };
 
+export const [HEAD, OLDER] = ['3f9c2ab', '8d41e07'].map((commit) => commit.padEnd(40, '0'));
+
+export const SAMPLE_STAGES: StageStatus[] = [
+  { name: 'canary', commit: HEAD, clusters: 40, passed: 40, frozen: [], state: 'up-to-date' },
+  {
+    name: 'prod',
+    commit: HEAD,
+    clusters: 120,
+    passed: 119,
+    frozen: [],
+    state: 'halted',
+    reason: 'prod-eu-04: shop/cache is blocked',
+  },
+  {
+    name: 'edge',
+    commit: OLDER,
+    clusters: 40,
+    passed: 39,
+    frozen: [],
+    state: 'waiting',
+    reason: 'stage prod is halted',
+  },
+];
+
 /** An invented fleet of 200 clusters, of which a few are in trouble. */
 export function sampleStatus(): ClusterStatus[] {
   const names = ['dev', 'edge', 'prod-ap', 'prod-eu', 'prod-us'].flatMap((group) =>
@@ -43,7 +68,10 @@ export function sampleStatus(): ClusterStatus[] {
   );
   return names.map((cluster) => ({
     cluster,
-    commit: '3f9c2ab'.padEnd(40, '0'),
+    commit: cluster.startsWith('edge') ? OLDER : HEAD,
+    stage: cluster.replace(/-.*/, '').replace('dev', 'canary'),
+    pull: cluster.startsWith('edge'),
+    stale: cluster === 'edge-23',
     error: cluster === 'edge-23' ? 'stale: its agent has been silent for 2h10m' : undefined,
     items: Object.entries(RELEASES)
       .filter(([id]) => !cluster.startsWith('edge') || !/^(shop|policy)/.test(id))

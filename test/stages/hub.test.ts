@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { beginSet, endSet, noteHealth } from '../../src/decide/set-log.ts';
-import { clusterRecord, recordPass } from '../../src/hub/cluster-record.ts';
+import { clusterRecord } from '../../src/hub/cluster-record.ts';
+import { recordPass } from '../../src/hub/record-pass.ts';
 import { fleetRecord } from '../../src/hub/fleet-record.ts';
 import { envelope } from '../../src/hub/jobs.ts';
 import { publication } from '../../src/hub/pull/publication.ts';

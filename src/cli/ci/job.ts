@@ -53,6 +53,13 @@ export class CiJob {
     this.#notes.add(text);
   }
 
+  /** Nothing if the job has no login, or the forge does not answer. */
+  async ask<T>(read: (api: ForgeApi) => Promise<T>): Promise<T | undefined> {
+    let answer: T | undefined;
+    if (this.#api) await this.post(async (api) => (answer = await read(api)));
+    return answer;
+  }
+
   /** What the forge does not take is noted, and does not fail the job. */
   async post(write: (api: ForgeApi) => Promise<unknown>, onRefusal = this.noteRefusal): Promise<void> {
     if (!this.#api) {

@@ -3,7 +3,8 @@ import { markerOf } from '../../forges/names.ts';
 import { putIssue, type Issue } from '../../forges/posts.ts';
 import { putStatus } from '../../forges/statuses.ts';
 import { descentOf } from '../../git/ancestry.ts';
-import { NO_PASS_YET, withPass } from '../../hub/cluster-record.ts';
+import { NO_PASS_YET } from '../../hub/cluster-record.ts';
+import { withPass } from '../../hub/record-pass.ts';
 import { overtakenBy, publishStatuses, rolloutPlace } from '../../hub/report/publish.ts';
 import { NOTHING_REPORTED } from '../../hub/report/report-record.ts';
 import { ROLLING_OUT } from '../../hub/report/rollout-status.ts';
@@ -75,18 +76,27 @@ async function settleDropped(
     await putStatus(api, place, overtakenBy(commit, status));
 }
 
-/** What earlier jobs left pending, through a soak or by being cancelled: back to the last results, oldest first. */
-async function pendingBefore(head: string, { repository, watched }: CiJob, api: ForgeApi): Promise<string[]> {
-  const [found, pending] = [new Set([head]), [] as string[]];
-  let reads = 0;
+/** What earlier jobs left pending, through a soak or by being cancelled, oldest first. */
+async function pendingBefore(head: string, job: CiJob, api: ForgeApi): Promise<string[]> {
+  const earlier = await commitsBefore(head, job, api);
+  return earlier.flatMap(({ commit, status }) => (status?.state === 'pending' ? commit : [])).reverse();
+}
+
+/** With their rollouts' statuses, newest first, back to the last that have a result. */
+export async function commitsBefore(
+  head: string,
+  { repository, watched }: CiJob,
+  api: ForgeApi,
+): Promise<{ commit: string; status: Status | undefined }[]> {
+  const [found, earlier] = [new Set([head]), [] as { commit: string; status: Status | undefined }[]];
   for (const commit of found) {
-    if (reads++ > FURTHEST_BACK) break;
+    if (earlier.length >= FURTHEST_BACK) break;
     const status = commit === head ? undefined : await api.readStatus(rolloutPlace(commit, watched));
+    if (commit !== head) earlier.push({ commit, status });
     if (status && status.state !== 'pending') continue;
-    if (status) pending.unshift(commit);
     for (const parent of (await repository.links(commit))?.parents ?? []) found.add(parent);
   }
-  return pending;
+  return earlier;
 }
 
 export function postIssue(job: CiJob, issue: Issue): Promise<void> {

@@ -17,6 +17,7 @@ import { runStagedPasses, type StageOptions } from '../staged-passes.ts';
 import { isPull } from '../standings.ts';
 import { awaitPush, watchHead } from './head-watch.ts';
 import type { CiJob } from './job.ts';
+import { notify } from './notify.ts';
 import { postIssue, postPending, postResult, standingsAfter } from './rollout-reports.ts';
 
 export interface RolloutOptions extends StageOptions {
@@ -45,12 +46,13 @@ export async function runRolloutTask(
     const overtaken = [...seen.add(commit)].filter((one) => one !== commit);
     // The rollout does not wait for the forge.
     const pending = postPending(job, commit);
-    const report = async (status: Status, passes: FleetPasses): Promise<void> => {
+    const report = async (status: Status, passes: FleetPasses, failure?: string): Promise<void> => {
       const from = overtaken.map(shortCommit).join(', ');
       if (from)
         job.note(`${watched.branch} has moved on from ${from}, so this job went to ${shortCommit(commit)}.`);
       await pending;
       await postResult(job, { commit, status, overtaken, before, isStaged: passes.stages !== undefined });
+      await notify(job, { ...passes, head, failure, sweep: options.sweep === true });
       const result = host.signal.aborted ? 'Cancelled. The next job goes on from here' : status.description;
       await job.writeSummary(rolloutMarkdown(`${shortCommit(commit)}: ${result}`, passes));
     };
@@ -60,7 +62,7 @@ export async function runRolloutTask(
       const status: Status = problems.some(({ clusters }) => clusters.length === 0)
         ? rolloutStatus({ problems }, [])
         : { state: 'failure', description: `Not applied: ${explain(error)}` };
-      await report(status, { results: [], problems });
+      await report(status, { results: [], problems }, problems.length > 0 ? undefined : explain(error));
       throw error;
     });
     const done = new Map(earlier?.results.map((result) => [result.cluster, result]));

@@ -30,6 +30,7 @@ export function doctor(options: FleetOptions, host: Host): Promise<ExitCode> {
       ...host,
       clusters,
       registries: fleet.spec.registries,
+      notifications: fleet.spec.notifications,
       origin: (await repository.whereabouts()).url,
       console: new Screen(host),
     });

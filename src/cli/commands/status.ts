@@ -1,13 +1,13 @@
 import { isTrouble } from '../../decide/outcome.ts';
-import type { StageStatus } from '../../decide/rollout/types.ts';
 import { hasStages } from '../../fleet/stages.ts';
-import { readStatus, type ClusterStatus } from '../../pass/status.ts';
+import type { ShownFleet } from '../../page/fleet-view.ts';
+import { statusFile } from '../../page/status-file.ts';
+import { readStatus } from '../../pass/status.ts';
 import { itemJson, nextCommand } from '../../report/items.ts';
-import { statusHtml } from '../../report/status-html.ts';
 import { statusLines } from '../../report/status-text.ts';
 import { EXIT, printResult, type ExitCode, type Host } from '../console.ts';
 import { selectClusters, type FleetOptions } from '../fleet-options.ts';
-import { readHubStatus } from '../hub-status.ts';
+import { HubReader } from '../hub-reader.ts';
 import { reachClusters } from '../reach.ts';
 import { readRollout } from '../read-rollout.ts';
 
@@ -20,13 +20,13 @@ export async function status(options: StatusOptions, host: Host): Promise<ExitCo
   const { fleet, clusters, stages } = await (options.hub === undefined
     ? fromLedgers(options, host)
     : fromHub(options.hub, options, host));
-  const json = clusters.map((cluster) => ({
+  const json = clusters.map(({ labels, pull, ...cluster }) => ({
     ...cluster,
     items: cluster.items.map((item) => ({ ...itemJson(item), next: nextCommand(item, cluster.cluster) })),
   }));
   printResult(host, options.output, { fleet, stages, clusters: json }, (paint) =>
     options.output === 'html'
-      ? [statusHtml({ fleet, clusters, stages, at: new Date().toISOString() })]
+      ? [statusFile({ fleet, clusters, stages }, new Date().toISOString())]
       : statusLines(clusters, paint, stages),
   );
 
@@ -36,13 +36,7 @@ export async function status(options: StatusOptions, host: Host): Promise<ExitCo
   return options.exitCode && items.some((item) => item.state === 'drifted') ? EXIT.changes : EXIT.done;
 }
 
-interface Statuses {
-  readonly fleet: string;
-  readonly clusters: readonly ClusterStatus[];
-  readonly stages: readonly StageStatus[] | undefined;
-}
-
-async function fromLedgers(options: StatusOptions, host: Host): Promise<Statuses> {
+async function fromLedgers(options: StatusOptions, host: Host): Promise<ShownFleet> {
   const { fleet, reached } = await reachClusters(options, host, readStatus);
   const rollout = hasStages(fleet)
     ? await readRollout(
@@ -51,15 +45,21 @@ async function fromLedgers(options: StatusOptions, host: Host): Promise<Statuses
         host,
       )
     : undefined;
+  const labels = new Map(fleet.clusters.map((cluster) => [cluster.name, cluster.labels]));
   const clusters = reached.map((one) => ({
+    labels: labels.get(one.cluster),
     ...('value' in one ? one.value : { ...one, items: [] }),
     stage: rollout?.targets.get(one.cluster)?.stage,
   }));
   return { fleet: fleet.name, clusters, stages: rollout?.stages };
 }
 
-async function fromHub(hub: string, options: StatusOptions, host: Host): Promise<Statuses> {
-  const { fleet, clusters, stages } = await readHubStatus(hub, host);
-  const named = clusters.map(({ labels, standing, ...status }) => ({ name: status.cluster, labels, status }));
+async function fromHub(hub: string, options: StatusOptions, host: Host): Promise<ShownFleet> {
+  const { fleet, clusters, stages } = await new HubReader(hub, host).status();
+  const named = clusters.map(({ standing, ...status }) => ({
+    name: status.cluster,
+    labels: status.labels,
+    status,
+  }));
   return { fleet, stages, clusters: selectClusters(named, options).map(({ status }) => status) };
 }

@@ -11,6 +11,8 @@ export type UrlResult = Exclude<LambdaFunctionURLResult, string>;
 const urlEvent = z.object({
   rawPath: z.string(),
   headers: z.record(z.string(), z.string()),
+  /** A function URL keeps cookies apart from the headers, both ways. */
+  cookies: z.array(z.string()).optional(),
   requestContext: z.object({ http: z.object({ method: z.string() }) }),
   body: z.string().default(''),
   isBase64Encoded: z.boolean().default(false),
@@ -22,21 +24,26 @@ export async function answerUrl(
   { log, measure }: Call,
   handle: (request: HttpRequest) => Promise<HttpResponse>,
 ): Promise<UrlResult> {
-  const { rawPath, headers, requestContext, body, isBase64Encoded } = urlEvent.parse(event);
+  const { rawPath, headers, cookies, requestContext, body, isBase64Encoded } = urlEvent.parse(event);
   const response = await handle({
     method: requestContext.http.method,
     path: rawPath,
-    headers: Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value])),
+    headers: {
+      ...Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value])),
+      cookie: cookies?.join('; '),
+    },
     body: Buffer.from(body, isBase64Encoded ? 'base64' : 'utf8'),
   }).catch((error: unknown) => {
     log.error({ delivery: deliveryOf(headers) }, `a request failed: ${explain(error)}`);
     measure({ Failures: 1 });
     return reply(500, "the hub's log says what went wrong");
   });
+  const { 'set-cookie': cookie, ...others } = response.headers;
   const isText = typeof response.body === 'string';
   return {
     statusCode: response.status,
-    headers: response.headers,
+    headers: others,
+    ...(cookie !== undefined && { cookies: [cookie] }),
     body: isText ? response.body : Buffer.from(response.body).toString('base64'),
     isBase64Encoded: !isText,
   };

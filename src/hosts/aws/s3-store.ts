@@ -60,8 +60,9 @@ export class S3Store implements Store {
       const page = await this.#client
         .send(new ListObjectsV2Command({ Bucket: this.#bucket, Prefix: prefix, ContinuationToken: next }))
         .catch(failedTo(`list ${prefix} in the bucket`));
-      for (const { Key, LastModified } of page.Contents ?? [])
-        if (Key !== undefined && LastModified) listed.push({ key: Key, modified: LastModified.getTime() });
+      for (const { Key, LastModified, ETag = '' } of page.Contents ?? [])
+        if (Key !== undefined && LastModified)
+          listed.push({ key: Key, modified: LastModified.getTime(), tag: ETag });
       next = page.NextContinuationToken;
     } while (next !== undefined);
     return listed;

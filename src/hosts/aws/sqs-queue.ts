@@ -5,7 +5,7 @@ import * as z from 'zod';
 
 import type { Environment } from '../../environment.ts';
 import { groupOf, type Job } from '../../hub/jobs.ts';
-import type { Queue } from '../../hub/ports.ts';
+import type { Queue, QueueDepth } from '../../hub/ports.ts';
 import { sha256 } from '../../json.ts';
 import { JsonApi } from './json-api.ts';
 import { failedTo, stackVariable } from './stack-resources.ts';
@@ -14,6 +14,13 @@ const LARGEST_BATCH = 10;
 
 const batchResult = z.object({
   Failed: z.array(z.object({ Id: z.string(), Code: z.string(), Message: z.string().optional() })).default([]),
+});
+
+const depthResult = z.object({
+  Attributes: z.object({
+    ApproximateNumberOfMessages: z.coerce.number(),
+    ApproximateNumberOfMessagesNotVisible: z.coerce.number(),
+  }),
 });
 
 /** SQS takes up to 128 printable ASCII characters. */
@@ -41,6 +48,17 @@ export class SqsQueue implements Queue {
     }));
     for (let start = 0; start < entries.length; start += LARGEST_BATCH)
       await this.#sendBatch(entries.slice(start, start + LARGEST_BATCH)).catch(failedTo('enqueue a job'));
+  }
+
+  async depth(): Promise<QueueDepth> {
+    const question = { QueueUrl: this.#url, AttributeNames: Object.keys(depthResult.shape.Attributes.shape) };
+    const { Attributes: counts } = await this.#api
+      .call('GetQueueAttributes', question, depthResult)
+      .catch(failedTo("read the queue's length"));
+    return {
+      waiting: counts.ApproximateNumberOfMessages,
+      running: counts.ApproximateNumberOfMessagesNotVisible,
+    };
   }
 
   /** Says when a received message is to be delivered again, unless it is deleted first. */

@@ -2,16 +2,16 @@ import { once } from 'node:events';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 
-import { API, LARGEST_REPORT } from '../../agent/protocol.ts';
+import { LARGEST_REPORT } from '../../agent/protocol.ts';
 import { statusToken } from '../../agent/tokens.ts';
 import type { Environment } from '../../environment.ts';
 import { explain } from '../../errors.ts';
+import { wakeIfDue } from '../../hub/alarm-clock.ts';
 import { reply, type HttpRequest, type HttpResponse } from '../../hub/http.ts';
 import { createHub } from '../../hub/hub.ts';
-import { handleAgentRequest } from '../../hub/pull/agent-api.ts';
+import { handleRequest } from '../../hub/routes.ts';
 import { requestSweep } from '../../hub/schedule.ts';
 import { readSettings, required } from '../../hub/settings.ts';
-import { wakeIfDue } from '../../hub/stages/alarm-clock.ts';
 import { handleWebhook, LARGEST_PAYLOAD } from '../../hub/webhook.ts';
 import { handleJob } from '../../hub/worker.ts';
 import type { Logger } from '../../log.ts';
@@ -61,11 +61,11 @@ export async function runEmbeddedHub({
   const handle = async (request: HttpRequest): Promise<HttpResponse> => {
     if (request.path === '/webhook') return handleWebhook(request, { settings, secret, queue, log });
     if (request.path === '/healthz') return reply(200, queue.isIdle ? 'idle' : 'working');
-    if (!request.path.startsWith(`${API}/`)) return reply(404, 'there is no such route');
-    return handleAgentRequest(request, {
+    return handleRequest(request, {
       ...settings,
       store,
       queue,
+      reader: hub.reader,
       log,
       statusToken: () => Promise.resolve(statusToken(env)),
     });
@@ -80,12 +80,9 @@ export async function runEmbeddedHub({
     void requestSweep(queue);
     hub.tools.charts.trim(CACHE_BYTES).catch((error: unknown) => log.warn(explain(error)));
   }, settings.sweepInterval);
-  let woken: number | undefined;
+  const woken = new Map<string, number>();
   const waking = setInterval(() => {
-    wakeIfDue(store, queue, woken).then(
-      (at) => (woken = at),
-      (error: unknown) => log.warn(explain(error)),
-    );
+    wakeIfDue(store, queue, woken).catch((error: unknown) => log.warn(explain(error)));
   }, WAKE_EVERY);
   log.info({ url: server.url, branch: settings.branch }, 'listening');
   onListening(server.url);

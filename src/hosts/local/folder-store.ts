@@ -42,7 +42,15 @@ export class FolderStore implements Store {
       paths.map(async (path) => ({ path, stats: await stat(path).catch(absent) })),
     );
     return found.flatMap(({ path, stats }) =>
-      stats ? [{ key: relative(this.#root, path), modified: stats.mtimeMs }] : [],
+      stats
+        ? [
+            {
+              key: relative(this.#root, path),
+              modified: stats.mtimeMs,
+              tag: [stats.ino, stats.mtimeMs, stats.size].join(),
+            },
+          ]
+        : [],
     );
   }
 

@@ -2,7 +2,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 
 import { sleep } from '../../async.ts';
 import { groupOf, type Job } from '../../hub/jobs.ts';
-import type { Queue } from '../../hub/ports.ts';
+import type { Queue, QueueDepth } from '../../hub/ports.ts';
 
 export interface MemoryQueueOptions {
   readonly run: (job: Job) => Promise<void>;
@@ -40,6 +40,13 @@ export class MemoryQueue implements Queue {
 
   get isIdle(): boolean {
     return this.#waiting.size === 0;
+  }
+
+  depth(): QueueDepth {
+    const running = Object.values(this.#lanes).reduce((sum, lane) => sum + lane.activeCount, 0);
+    // Each group has one more job in hand.
+    const all = [...this.#waiting.values()].reduce((sum, jobs) => sum + jobs.length + 1, 0);
+    return { waiting: all - running, running };
   }
 
   async drained(): Promise<void> {

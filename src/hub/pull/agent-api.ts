@@ -1,23 +1,17 @@
-import {
-  API,
-  FEATURES_HEADER,
-  LARGEST_REPORT,
-  LARGEST_RESPONSE,
-  REPORT_FORMAT,
-  VERDICTS,
-} from '../../agent/protocol.ts';
+import { API, FEATURES_HEADER, LARGEST_REPORT, REPORT_FORMAT, VERDICTS } from '../../agent/protocol.ts';
 import { explain, hasCode } from '../../errors.ts';
 import { hasSha256, sameJson, sha256, toJson } from '../../json.ts';
 import type { Logger } from '../../log.ts';
 import { logResult } from '../../report/pass-log.ts';
 import { openRecord } from '../../versioned.ts';
-import { clusterRecord, recordPass } from '../cluster-record.ts';
+import { clusterRecord } from '../cluster-record.ts';
+import { download } from '../download.ts';
 import { fleetRecord } from '../fleet-record.ts';
-import { fleetStatus } from '../fleet-status.ts';
-import { reply, type HttpRequest, type HttpResponse } from '../http.ts';
+import { bearerOf, reply, unauthorized, type HttpRequest, type HttpResponse } from '../http.ts';
 import { envelope } from '../jobs.ts';
 import type { Queue, Store } from '../ports.ts';
-import { requestReport } from '../report/request-report.ts';
+import { recordPass } from '../record-pass.ts';
+import { requestNotices, requestReport } from '../request-report.ts';
 import { requestAdvance } from '../schedule.ts';
 import { BUNDLES, bundlesIn, publication, type Publication } from './publication.ts';
 import { setsOfOldAgent } from './sets-of-old-agent.ts';
@@ -25,37 +19,25 @@ import { setsOfOldAgent } from './sets-of-old-agent.ts';
 export interface AgentApiContext {
   readonly store: Store;
   readonly queue: Queue;
-  /** What `fermata status --hub` must present. */
-  readonly statusToken: () => Promise<string>;
-  readonly sweepInterval: number;
   readonly log: Logger;
 }
 
 const ROUTE = new RegExp(`^${API}/clusters/(\\w[-\\w.]{0,62})/(?:(index|report)|bundles/([0-9a-f]{64}))$`);
 
-/** `/agent/v1/…`. It reads only the store, so it needs no git and no cluster. */
+/** `/agent/v1/clusters/…`. */
 export async function handleAgentRequest(
   request: HttpRequest,
   context: AgentApiContext,
 ): Promise<HttpResponse> {
   const { store, log } = context;
   const [, cluster, resource, bundle] = ROUTE.exec(request.path) ?? [];
-  if (cluster === undefined && request.path !== `${API}/status`) return reply(404, 'there is no such route');
+  if (cluster === undefined) return reply(404, 'there is no such route');
   const method = resource === 'report' ? 'POST' : 'GET';
   if (request.method !== method) return reply(405, `use ${method}`, { allow: method });
 
-  if (cluster === undefined) {
-    if (!presents(request, sha256(await context.statusToken())))
-      return unauthorized("the token is not the hub's status token");
-    return download(
-      request,
-      Buffer.from(toJson(await fleetStatus(store, context.sweepInterval))),
-      'application/json',
-    );
-  }
   // An unknown cluster gets the same answer as a wrong token.
   const published = await publication(store, cluster).read();
-  if (!published || !presents(request, published.tokenSha256)) {
+  if (!published || !hasSha256(bearerOf(request), published.tokenSha256)) {
     log.warn({ cluster }, 'refused an agent with a wrong token');
     return unauthorized(
       `the token is not that of cluster ${cluster}, or the hub has not read that Cluster yet`,
@@ -74,15 +56,6 @@ export async function handleAgentRequest(
   return download(request, Buffer.from(toJson(index)), 'application/json');
 }
 
-function presents({ headers }: HttpRequest, tokenSha256: string): boolean {
-  const [, token] = /^Bearer (\S+)$/i.exec(headers.authorization ?? '') ?? [];
-  return hasSha256(token, tokenSha256);
-}
-
-function unauthorized(message: string): HttpResponse {
-  return reply(401, message, { 'www-authenticate': 'Bearer' });
-}
-
 async function sendBundle(
   request: HttpRequest,
   address: string,
@@ -94,25 +67,6 @@ async function sendBundle(
   if (sha256(stored.body) === address) return download(request, stored.body, 'application/gzip');
   await store.delete(BUNDLES + address);
   return reply(404, 'the stored bundle was damaged; the next sweep publishes it again');
-}
-
-/** The ETag is the SHA-256 of the whole body, by which the client checks what it has put together. */
-function download({ headers }: HttpRequest, body: Uint8Array, type: string): HttpResponse {
-  const common = {
-    etag: `"${sha256(body)}"`,
-    'content-type': type,
-    'cache-control': 'private, no-cache, no-transform',
-  };
-  if (headers['if-none-match']?.includes(common.etag)) return { status: 304, headers: common, body: '' };
-  const start = Number(/^bytes=(\d+)-/.exec(headers.range ?? '')?.[1] ?? 0);
-  if (start >= body.length) return reply(416, 'the range starts past the end');
-  const part = body.subarray(start, start + LARGEST_RESPONSE);
-  if (part.length === body.length) return { status: 200, headers: common, body };
-  return {
-    status: 206,
-    headers: { ...common, 'content-range': `bytes ${start}-${start + part.length - 1}/${body.length}` },
-    body: part,
-  };
 }
 
 async function acceptReport(
@@ -132,10 +86,12 @@ async function acceptReport(
     const isNews = await recordPass(store, { ...report, result, sets, began: Date.now() });
     if (asks) await queue.send([{ ...envelope(`agent-${cluster}`), type: 'push' }]);
     logResult(log.child({ cluster }), result);
+    const fleet =
+      isNews || result.items.some((item) => item.action) ? await fleetRecord(store).read() : undefined;
+    if (fleet?.notifications) await requestNotices(queue, log, `agent-${cluster}`);
     // That round asks for the report.
     if (isNews && (index?.staging ?? probe)) await requestAdvance(queue, `agent-${cluster}`);
-    else if (isNews && (await fleetRecord(store).read())?.reports)
-      await requestReport(queue, log, `agent-${cluster}`);
+    else if (isNews && fleet?.reports) await requestReport(queue, log, `agent-${cluster}`);
     return reply(200, 'recorded');
   } catch (error) {
     if (!hasCode(error, 'damaged-record', 'newer-record')) throw error;

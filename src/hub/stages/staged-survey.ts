@@ -9,12 +9,12 @@ import { stagesOf, type Stage } from '../../fleet/stages.ts';
 import { digestOf } from '../../json.ts';
 import { Branch, isUnresolvable } from '../../stages/branch.ts';
 import { rolloutInputs } from '../../stages/inputs.ts';
+import { setWake } from '../alarm-clock.ts';
 import { clusterRecord, hasConverged } from '../cluster-record.ts';
 import type { ListedCluster } from '../fleet-record.ts';
 import type { Hub, Invocation } from '../hub.ts';
 import { publication } from '../pull/publication.ts';
 import type { Round, Survey } from '../round.ts';
-import { setWake } from './alarm-clock.ts';
 import { isAwaited, pullStanding, pushStanding } from './known-standing.ts';
 import { rolloutRecord, type Assignment } from './rollout-record.ts';
 
@@ -81,7 +81,7 @@ export async function surveyStages(
     courses: [...rollout.courses],
     assignments: assigned.map(({ listed, assignment }) => [listed.name, assignment]),
   }));
-  await setWake(hub.store, rollout.wakeAt);
+  await setWake(hub.store, 'advance', rollout.wakeAt);
   return { clusters: assigned.map(({ listed }) => listed), refusals, stages: rollout.stages };
 }
 

@@ -54,6 +54,11 @@ function actRelease(version: string): Source {
   return github('nektos/act', version, file, 'checksums.txt', 'act');
 }
 
+function promtoolRelease(version: string): Source {
+  const stem = `prometheus-${version}.${os}-${arch}`;
+  return github('prometheus/prometheus', version, `${stem}.tar.gz`, 'sha256sums.txt', `${stem}/promtool`);
+}
+
 function openssh(program: string): Tool {
   return { commands: [program], sources: [conda(program, 'openssh=10.5p1')] };
 }
@@ -195,6 +200,11 @@ export const CATALOG = {
       conda('actionlint', 'actionlint=1.7.12'),
       goReleaser('rhysd/actionlint', 'actionlint', '1.7.12'),
     ],
+  },
+  // conda-forge's prometheus comes without it.
+  promtool: {
+    commands: ['promtool'],
+    sources: [debian('promtool', 'prometheus'), promtoolRelease('2.42.0')],
   },
   // It brings the schemas of GitLab CI and of GitHub's actions.
   'check-jsonschema': { commands: [], sources: [pip('check-jsonschema', 'check-jsonschema==0.40.0')] },

@@ -41,7 +41,7 @@ export async function startFunctionUrl(invoke: (event: LambdaFunctionURLEvent) =
   const server = createServer(async (incoming, outgoing) => {
     const body = await buffer(incoming);
     const [rawPath, rawQueryString = ''] = (incoming.url ?? '/').split('?');
-    const headers = incoming.headers as Record<string, string>;
+    const { cookie, ...headers } = incoming.headers as Record<string, string>;
     const isBase64Encoded = body.length > 0 && headers['content-type'] !== 'application/json';
     const http = {
       method: incoming.method,
@@ -56,6 +56,7 @@ export async function startFunctionUrl(invoke: (event: LambdaFunctionURLEvent) =
       rawPath,
       rawQueryString,
       headers,
+      cookies: cookie?.split('; '),
       isBase64Encoded,
       body: body.length > 0 ? body.toString(isBase64Encoded ? 'base64' : 'utf8') : undefined,
       requestContext: {
@@ -73,7 +74,7 @@ export async function startFunctionUrl(invoke: (event: LambdaFunctionURLEvent) =
     }).catch(() => undefined);
     if (!result || JSON.stringify(result).length > LARGEST_PAYLOAD) return void outgoing.writeHead(502).end();
     outgoing
-      .writeHead(result.statusCode, result.headers)
+      .writeHead(result.statusCode, { ...result.headers, 'set-cookie': result.cookies ?? [] })
       .end(Buffer.from(result.body, result.isBase64Encoded ? 'base64' : 'utf8'));
   });
   server.keepAliveTimeout = 0;

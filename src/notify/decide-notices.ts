@@ -1,0 +1,193 @@
+import { groupBy, someOf } from '../collections.ts';
+import type { NoticeEvent, Receiver } from '../fleet/notifications.ts';
+import { digestOf } from '../json.ts';
+import { shorten } from '../report/markdown.ts';
+import { updateIncidents } from './incidents.ts';
+import type { Incident, Mailbox, Member } from './memory.ts';
+import { summaryOf } from './notice-text.ts';
+import type { Cause, Notice, Topic } from './notice.ts';
+import type { Change, Survey } from './survey.ts';
+
+// What to tell a receiver, and when. It is pure.
+
+/** While passes are running, news waits this long for more of its kind, so that one message can name it all. */
+export const GATHER = 60_000;
+/** The same for what is not urgent: a rollout's changes, and a recovery that only some clusters have made. */
+export const PATIENCE = 15 * 60_000;
+
+const MOST_CAUSES = 20;
+const MOST_CLUSTERS = 200;
+const LONGEST_REASON = 1000;
+
+type Draft = Omit<Cause, 'clusterCount' | 'commitSubject'> & { readonly event: NoticeEvent };
+
+export interface Decision {
+  readonly mailbox: Mailbox;
+  /** Something is being held back, so the fleet should be looked at again soon. */
+  readonly isGathering: boolean;
+}
+
+export function decideNotices(
+  before: Mailbox | undefined,
+  receiver: Receiver,
+  survey: Survey,
+  now: number,
+): Decision {
+  const clusters = new Map(survey.clusters.map((cluster) => [cluster.name, cluster]));
+  const awaited = survey.clusters.filter(({ isAwaited }) => isAwaited).length;
+  const isRipe = (times: readonly number[], longest: number): boolean =>
+    awaited === 0 || times.some((at) => now - at >= longest);
+  const incidents = updateIncidents(before?.incidents ?? [], receiver, survey, now);
+
+  // A recovery is never told before its trouble.
+  const firstSeen = incidents.flatMap(({ untold, recovery }) =>
+    untold ? (recovery ? -Infinity : untold.at) : [],
+  );
+  const tellsTroubles = isRipe(firstSeen, GATHER);
+
+  // Those that are still in trouble get a pass of their own first, which may mend them too.
+  const hadPass = ({ cluster }: Member, since: number): boolean =>
+    (clusters.get(cluster)?.ended ?? Infinity) >= since;
+  const mended = incidents.filter(
+    ({ members, recovery }) =>
+      recovery &&
+      (now - recovery.at >= PATIENCE ||
+        members.every((one) => one.hasRecovered ?? hadPass(one, recovery.since))),
+  );
+  const recovered = isRipe(
+    mended.flatMap(({ recovery }) => recovery?.at ?? []),
+    GATHER,
+  )
+    ? mended
+    : [];
+
+  const toldUntil = receiver.wants('deployed') ? (before?.deployedUntil ?? survey.began) : undefined;
+  const changes = survey.clusters.flatMap(({ name: cluster, changes: own }) =>
+    own.flatMap((change) => (change.at > (toldUntil ?? Infinity) ? { ...change, cluster } : [])),
+  );
+  const deployed = isRipe(
+    changes.map(({ at }) => at),
+    PATIENCE,
+  )
+    ? changes
+    : [];
+
+  const drafts = [
+    ...(tellsTroubles ? incidents.flatMap(troubleIn) : []),
+    ...recoveriesIn(recovered),
+    ...deploymentsIn(deployed),
+  ]
+    .map((draft) => ({
+      ...draft,
+      clusters: draft.clusters.filter((name) => receiver.wants(draft.event, clusters.get(name)?.labels)),
+    }))
+    .filter((draft) => draft.clusters.length > 0);
+  const notices = [...groupBy(drafts, ({ event }) => event).values()].map((group) =>
+    noticeOf(group, survey, awaited, now),
+  );
+
+  const left = incidents
+    .map((incident) => ({
+      ...incident,
+      ...(tellsTroubles && { untold: undefined }),
+      ...(recovered.includes(incident) && {
+        recovery: undefined,
+        members: incident.members.filter((one) => !one.hasRecovered),
+      }),
+    }))
+    .filter(({ members }) => members.length > 0);
+  const mailbox = {
+    ...before,
+    receiver: receiver.name,
+    incidents: left,
+    deployedUntil: deployed.reduce<number | undefined>(
+      (latest, { at }) => Math.max(latest ?? 0, at),
+      toldUntil,
+    ),
+    outbox: [...(before?.outbox ?? []), ...notices],
+  };
+  return {
+    mailbox,
+    isGathering: left.some(({ untold, recovery }) => untold ?? recovery) || deployed.length < changes.length,
+  };
+}
+
+function troubleIn({ event, type, id, commit, untold, members }: Incident): Draft[] {
+  if (!untold) return [];
+  const { at, ...account } = untold;
+  return [{ event, type, id, commit, ...account, clusters: members.map(({ cluster }) => cluster) }];
+}
+
+/** What failed, and was then held too, recovers once. */
+function recoveriesIn(incidents: readonly Incident[]): Draft[] {
+  const told = incidents.filter(({ isRepaired }) => !isRepaired);
+  return [...groupBy(told, ({ type, id }) => `${type} ${id}`).values()].map((group) => {
+    const { type, id, event, recovery } = group[0];
+    const members = group.flatMap((incident) => incident.members);
+    const clusters = [
+      ...new Set(members.flatMap(({ cluster, hasRecovered }) => (hasRecovered ? cluster : []))),
+    ];
+    const left = [...new Set(members.flatMap(({ cluster, hasRecovered }) => (hasRecovered ? [] : cluster)))];
+    return {
+      event: 'recovered',
+      type,
+      id,
+      state: 'recovered',
+      clusters,
+      commit: recovery?.commit,
+      reason:
+        left.length > 0
+          ? `It is still ${event === 'failed' ? 'failing' : event} on ${someOf(left)}.`
+          : undefined,
+      next: historyCommand({ type, id }, clusters[0] ?? ''),
+    };
+  });
+}
+
+function deploymentsIn(changes: readonly (Change & { readonly cluster: string })[]): Draft[] {
+  const alike = groupBy(changes, ({ id, state, reason, commit }) => [id, state, reason, commit].join('\n'));
+  return [...alike.values()].map((group) => {
+    const { at, cluster, ...change } = group[0];
+    return {
+      ...change,
+      event: 'deployed',
+      clusters: group.map((one) => one.cluster),
+      next: historyCommand(change, cluster),
+    };
+  });
+}
+
+function historyCommand({ type, id }: Topic, cluster: string): string {
+  return `fermata history ${type === 'release' ? `${id} ` : ''}--cluster ${cluster}`;
+}
+
+function noticeOf(
+  drafts: readonly [Draft, ...Draft[]],
+  survey: Survey,
+  awaited: number,
+  now: number,
+): Notice {
+  const all = drafts
+    .toSorted((a, b) => b.clusters.length - a.clusters.length)
+    .map(({ event, clusters, reason, commit, ...cause }): Cause => ({
+      ...cause,
+      reason: reason && shorten(reason, LONGEST_REASON),
+      clusters,
+      clusterCount: clusters.length,
+      commit,
+      commitSubject: commit && survey.subjectOf(commit),
+    }));
+  const { event } = drafts[0];
+  const notice = {
+    event,
+    fleet: survey.fleet,
+    at: new Date(now).toISOString(),
+    summary: summaryOf(survey.fleet, event, all),
+    causes: all
+      .slice(0, MOST_CAUSES)
+      .map((cause) => ({ ...cause, clusters: cause.clusters.slice(0, MOST_CLUSTERS) })),
+    causeCount: all.length,
+    awaited,
+  };
+  return { version: 1, id: digestOf(notice).slice(0, 32), ...notice };
+}

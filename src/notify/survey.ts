@@ -1,0 +1,46 @@
+import type { Labels } from '../fleet/selector.ts';
+import type { TroubleKind } from './memory.ts';
+import type { Cause, Topic } from './notice.ts';
+
+// The fleet as notifications see it. Times are in milliseconds.
+
+export interface Trouble extends TroubleKind, Pick<Cause, 'state' | 'reason' | 'next' | 'commit'> {
+  /** When this changes, it is another trouble: a fix was tried, and has failed too. */
+  readonly variant?: string | undefined;
+  /** When the look began that found it, and when the cluster was last looked at before that. */
+  readonly since: number;
+  readonly lookedBefore: number;
+}
+
+export interface Change extends Topic, Pick<Cause, 'state' | 'reason' | 'commit'> {
+  readonly at: number;
+}
+
+export interface Sighting {
+  readonly name: string;
+  readonly labels: Labels;
+  readonly commit: string | undefined;
+  /** A pass is running there, or will be soon. */
+  readonly isAwaited: boolean;
+  /** When its last pass was asked for, and when that ended. */
+  readonly asked: number;
+  readonly ended: number;
+  readonly troubles: readonly Trouble[];
+  /** Of a trouble that is not listed. Not being listed is not enough: a retry may be running, or the cluster be down. */
+  isOver(kind: TroubleKind): boolean;
+  readonly changes: readonly Change[];
+}
+
+export interface Survey {
+  readonly fleet: string;
+  readonly clusters: readonly Sighting[];
+  /** Clusters may be missing that have not left the fleet. */
+  readonly isPartial: boolean;
+  /** A new receiver is told of no change from before this. */
+  readonly began: number;
+  subjectOf(commit: string): string | undefined;
+}
+
+export function keyOf({ event, type, id, isRepaired = false }: TroubleKind): string {
+  return [event, type, isRepaired, id].join(' ');
+}
