@@ -7,7 +7,7 @@ import { passResultSchema } from '../decide/outcome.ts';
 import { stageStatusSchema, standingSchema } from '../decide/rollout/types.ts';
 import { Http } from '../http/http.ts';
 import type { FleetStatus } from '../hub/fleet-status.ts';
-import type { HistoryCopy } from '../hub/watch/history-copy.ts';
+import type { HistoryCopy } from '../hub/status/history-copy.ts';
 import { openRecord, type Format } from '../versioned.ts';
 import type { Host } from './console.ts';
 

@@ -11,7 +11,7 @@ import { fleetRecord } from './fleet-record.ts';
 import type { Hub, Invocation } from './hub.ts';
 import { envelope, type JobOf } from './jobs.ts';
 import { clusterIn, mustMakeWay, orderAt } from './order.ts';
-import { recordPass, type EndedPass } from './record-pass.ts';
+import { isWorthTelling, recordPass, type EndedPass } from './record-pass.ts';
 import { requestNotices, requestReport } from './request-report.ts';
 import { requestAdvance } from './schedule.ts';
 
@@ -65,7 +65,7 @@ export async function runPassJob(job: JobOf<'pass'>, hub: Hub, invocation: Invoc
   logResult(log, result);
   invocation.onPass?.(result);
   const isNews = await recordPass(hub.store, { ...ended, result, asked: job.queued });
-  if (ended.notifies && (isNews || result.items.some((item) => item.action)))
+  if (ended.notifies && (isNews || isWorthTelling(result)))
     await requestNotices(hub.queue, log, job.delivery);
   if (!ended.isStaged) return report(isNews);
   // That round asks for the report.

@@ -37,15 +37,28 @@ export async function recordPass(store: Store, ended: EndedPass): Promise<boolea
   const known = (capabilities ?? history) && (await record.read());
   if (capabilities && known?.capabilities !== digestOf(capabilities))
     await capabilitiesRecord(store, result.cluster).update(() => ({ version: 1, ...capabilities }));
-  if (history && known?.history !== digestOf(history))
-    await historyRecord(store, result.cluster).update(() => ({ version: 1, entries: history }));
+  // The result matters more than the copy, which the next pass then writes.
+  const isCopied =
+    history &&
+    known?.history !== digestOf(history) &&
+    (await historyRecord(store, result.cluster)
+      .update(() => ({ version: 1, entries: history }))
+      .then(
+        () => true,
+        () => false,
+      ));
   let news = false;
   await record.update((current = NO_PASS_YET) => {
-    const next = withPass(current, ended, Date.now());
+    const next = withPass(current, isCopied ? ended : { ...ended, history: undefined }, Date.now());
     news = isNews(current, next);
     return next;
   });
   return news;
+}
+
+/** Whether a pass may have left something to notify of that is no news to the forge. */
+export function isWorthTelling({ status, items }: PassResult): boolean {
+  return status === 'error' || items.some((item) => item.action);
 }
 
 export function isNews(before: ClusterRecord, after: ClusterRecord): boolean {

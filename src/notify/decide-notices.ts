@@ -2,18 +2,18 @@ import { groupBy, someOf } from '../collections.ts';
 import type { NoticeEvent, Receiver } from '../fleet/notifications.ts';
 import { digestOf } from '../json.ts';
 import { shorten } from '../report/markdown.ts';
+import { keyOf, type Change, type FleetState } from './fleet-state.ts';
 import { updateIncidents } from './incidents.ts';
 import type { Incident, Mailbox, Member } from './memory.ts';
 import { summaryOf } from './notice-text.ts';
 import type { Cause, Notice, Topic } from './notice.ts';
-import type { Change, Survey } from './survey.ts';
 
 // What to tell a receiver, and when. It is pure.
 
 /** While passes are running, news waits this long for more of its kind, so that one message can name it all. */
 export const GATHER = 60_000;
 /** The same for what is not urgent: a rollout's changes, and a recovery that only some clusters have made. */
-export const PATIENCE = 15 * 60_000;
+export const LONG_GATHER = 15 * 60_000;
 
 const MOST_CAUSES = 20;
 const MOST_CLUSTERS = 200;
@@ -30,20 +30,20 @@ export interface Decision {
 export function decideNotices(
   before: Mailbox | undefined,
   receiver: Receiver,
-  survey: Survey,
+  state: FleetState,
   now: number,
 ): Decision {
-  const clusters = new Map(survey.clusters.map((cluster) => [cluster.name, cluster]));
-  const awaited = survey.clusters.filter(({ isAwaited }) => isAwaited).length;
-  const isRipe = (times: readonly number[], longest: number): boolean =>
+  const clusters = new Map(state.clusters.map((cluster) => [cluster.name, cluster]));
+  const awaited = state.clusters.filter(({ isAwaited }) => isAwaited).length;
+  const isTime = (times: readonly number[], longest: number): boolean =>
     awaited === 0 || times.some((at) => now - at >= longest);
-  const incidents = updateIncidents(before?.incidents ?? [], receiver, survey, now);
+  const incidents = updateIncidents(before?.incidents ?? [], receiver, state, now);
 
   // A recovery is never told before its trouble.
   const firstSeen = incidents.flatMap(({ untold, recovery }) =>
     untold ? (recovery ? -Infinity : untold.at) : [],
   );
-  const tellsTroubles = isRipe(firstSeen, GATHER);
+  const tellsTroubles = isTime(firstSeen, GATHER);
 
   // Those that are still in trouble get a pass of their own first, which may mend them too.
   const hadPass = ({ cluster }: Member, since: number): boolean =>
@@ -51,30 +51,30 @@ export function decideNotices(
   const mended = incidents.filter(
     ({ members, recovery }) =>
       recovery &&
-      (now - recovery.at >= PATIENCE ||
+      (now - recovery.at >= LONG_GATHER ||
         members.every((one) => one.hasRecovered ?? hadPass(one, recovery.since))),
   );
-  const recovered = isRipe(
+  const recovered = isTime(
     mended.flatMap(({ recovery }) => recovery?.at ?? []),
     GATHER,
   )
     ? mended
     : [];
 
-  const toldUntil = receiver.wants('deployed') ? (before?.deployedUntil ?? survey.began) : undefined;
-  const changes = survey.clusters.flatMap(({ name: cluster, changes: own }) =>
+  const toldUntil = receiver.wants('deployed') ? (before?.deployedUntil ?? state.began) : undefined;
+  const changes = state.clusters.flatMap(({ name: cluster, changes: own }) =>
     own.flatMap((change) => (change.at > (toldUntil ?? Infinity) ? { ...change, cluster } : [])),
   );
-  const deployed = isRipe(
+  const deployed = isTime(
     changes.map(({ at }) => at),
-    PATIENCE,
+    LONG_GATHER,
   )
     ? changes
     : [];
 
   const drafts = [
     ...(tellsTroubles ? incidents.flatMap(troubleIn) : []),
-    ...recoveriesIn(recovered),
+    ...recoveriesIn(recovered, incidents),
     ...deploymentsIn(deployed),
   ]
     .map((draft) => ({
@@ -83,13 +83,13 @@ export function decideNotices(
     }))
     .filter((draft) => draft.clusters.length > 0);
   const notices = [...groupBy(drafts, ({ event }) => event).values()].map((group) =>
-    noticeOf(group, survey, awaited, now),
+    noticeOf(group, state, awaited, now),
   );
 
   const left = incidents
     .map((incident) => ({
       ...incident,
-      ...(tellsTroubles && { untold: undefined }),
+      ...(tellsTroubles && incident.untold && { untold: undefined, expectsMore: awaited > 0 || undefined }),
       ...(recovered.includes(incident) && {
         recovery: undefined,
         members: incident.members.filter((one) => !one.hasRecovered),
@@ -114,20 +114,25 @@ export function decideNotices(
 
 function troubleIn({ event, type, id, commit, untold, members }: Incident): Draft[] {
   if (!untold) return [];
-  const { at, ...account } = untold;
-  return [{ event, type, id, commit, ...account, clusters: members.map(({ cluster }) => cluster) }];
+  const { at, ...explanation } = untold;
+  return [{ event, type, id, commit, ...explanation, clusters: members.map(({ cluster }) => cluster) }];
 }
 
 /** What failed, and was then held too, recovers once. */
-function recoveriesIn(incidents: readonly Incident[]): Draft[] {
-  const told = incidents.filter(({ isRepaired }) => !isRepaired);
-  return [...groupBy(told, ({ type, id }) => `${type} ${id}`).values()].map((group) => {
+function recoveriesIn(recovered: readonly Incident[], all: readonly Incident[]): Draft[] {
+  return [...groupBy(recovered, ({ type, id }) => `${type} ${id}`).values()].map((group) => {
     const { type, id, event, recovery } = group[0];
-    const members = group.flatMap((incident) => incident.members);
-    const clusters = [
-      ...new Set(members.flatMap(({ cluster, hasRecovered }) => (hasRecovered ? cluster : []))),
+    const clustersIn = (incidents: readonly Incident[], haveRecovered: boolean): string[] => [
+      ...new Set(
+        incidents.flatMap(({ members }) =>
+          members
+            .filter((one) => (one.hasRecovered ?? false) === haveRecovered)
+            .map(({ cluster }) => cluster),
+        ),
+      ),
     ];
-    const left = [...new Set(members.flatMap(({ cluster, hasRecovered }) => (hasRecovered ? [] : cluster)))];
+    const alike = all.filter((other) => keyOf(other) === keyOf(group[0]));
+    const [clusters, left] = [clustersIn(group, true), clustersIn(alike, false)];
     return {
       event: 'recovered',
       type,
@@ -163,7 +168,7 @@ function historyCommand({ type, id }: Topic, cluster: string): string {
 
 function noticeOf(
   drafts: readonly [Draft, ...Draft[]],
-  survey: Survey,
+  state: FleetState,
   awaited: number,
   now: number,
 ): Notice {
@@ -175,14 +180,14 @@ function noticeOf(
       clusters,
       clusterCount: clusters.length,
       commit,
-      commitSubject: commit && survey.subjectOf(commit),
+      commitSubject: commit && state.subjectOf(commit),
     }));
   const { event } = drafts[0];
   const notice = {
     event,
-    fleet: survey.fleet,
+    fleet: state.fleet,
     at: new Date(now).toISOString(),
-    summary: summaryOf(survey.fleet, event, all),
+    summary: summaryOf(state.fleet, event, all),
     causes: all
       .slice(0, MOST_CAUSES)
       .map((cause) => ({ ...cause, clusters: cause.clusters.slice(0, MOST_CLUSTERS) })),

@@ -1,9 +1,9 @@
 import { count } from '../collections.ts';
 import type { Receiver } from '../fleet/notifications.ts';
 import type { Mailbox } from './memory.ts';
-import { send, type Means } from './send.ts';
+import { send, type Sender } from './send.ts';
 
-export interface Delivery extends Means {
+export interface Delivery extends Sender {
   /** No try begins after this time. */
   readonly until: number;
   /** Is given the mailbox after each try, so that a crash repeats one notice at most. */
@@ -15,7 +15,7 @@ const FIRST_PAUSE = 2000;
 const LONGEST_PAUSE = 5 * 60_000;
 const LONGEST_ASKED_PAUSE = 3_600_000;
 /** A notice that the receiver calls malformed must not hold up those behind it. */
-const TRIES_IF_REFUSED = 3;
+const MOST_REFUSALS = 3;
 const KEPT_FOR = 24 * 3_600_000;
 const MOST_KEPT = 50;
 
@@ -34,7 +34,8 @@ export async function deliver(given: Mailbox, receiver: Receiver, delivery: Deli
     if (Date.now() > until || Date.now() < (mailbox.failure?.retryAt ?? 0)) break;
     const failed = await send(notice, receiver, delivery);
     const tries = (mailbox.failure?.tries ?? 0) + 1;
-    if (!failed || (failed.isRefusal && tries >= TRIES_IF_REFUSED)) {
+    const refusals = (mailbox.failure?.refusals ?? 0) + Number(failed?.isRefusal ?? false);
+    if (!failed || refusals >= MOST_REFUSALS) {
       if (failed) log('error', `gave up a notification to ${receiver.name}: ${failed.reason}`);
       else log('info', `notified ${receiver.name}: ${notice.summary}`);
       await onTried((mailbox = { ...mailbox, outbox: mailbox.outbox.slice(1), failure: undefined }));
@@ -46,7 +47,9 @@ export async function deliver(given: Mailbox, receiver: Receiver, delivery: Deli
       Math.min(retryAfter, LONGEST_ASKED_PAUSE),
     );
     log('warn', `could not notify ${receiver.name}, and will try again: ${reason}`);
-    await onTried((mailbox = { ...mailbox, failure: { tries, reason, retryAt: Date.now() + pause } }));
+    await onTried(
+      (mailbox = { ...mailbox, failure: { tries, refusals, reason, retryAt: Date.now() + pause } }),
+    );
     break;
   }
   return mailbox;

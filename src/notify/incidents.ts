@@ -1,20 +1,21 @@
 import { groupBy, remember } from '../collections.ts';
 import type { Receiver } from '../fleet/notifications.ts';
+import { digestOf } from '../json.ts';
+import { keyOf, type ClusterState, type FleetState, type Trouble } from './fleet-state.ts';
 import type { Incident, Member, TroubleKind } from './memory.ts';
-import { keyOf, type Sighting, type Survey, type Trouble } from './survey.ts';
 
 /** A receiver's incidents after one more look at the fleet. */
 export function updateIncidents(
   before: readonly Incident[],
   receiver: Receiver,
-  survey: Survey,
+  state: FleetState,
   now: number,
 ): Incident[] {
   // A receiver of recoveries alone still has to know what has failed.
-  const follows = ({ event }: TroubleKind, { labels }: Sighting): boolean =>
+  const follows = ({ event }: TroubleKind, { labels }: ClusterState): boolean =>
     receiver.wants(event, labels) || (event === 'failed' && receiver.wants('recovered', labels));
   const seen = new Map(
-    survey.clusters.map((cluster) => {
+    state.clusters.map((cluster) => {
       const own = cluster.troubles.filter((trouble) => follows(trouble, cluster));
       return [cluster.name, { cluster, unclaimed: new Map(own.map((trouble) => [keyOf(trouble), trouble])) }];
     }),
@@ -25,13 +26,14 @@ export function updateIncidents(
     let { recovery } = incident;
     const members = incident.members.flatMap((member): Member[] => {
       const found = seen.get(member.cluster);
-      if (!found) return survey.isPartial ? [member] : [];
+      if (!found) return state.isPartial ? [member] : [];
       const { cluster, unclaimed } = found;
       const trouble = unclaimed.get(key);
       if (!follows(incident, cluster) || (trouble && isAnother(member, trouble))) return [];
       // A trouble that is back before its end was told has never ended.
       if (unclaimed.delete(key)) return [{ ...member, hasRecovered: undefined }];
       if (!cluster.isOver(incident)) return [member];
+      if (incident.isRepaired) return incident.untold ? [member] : [];
       recovery ??= { at: now, since: cluster.asked, commit: cluster.commit };
       return [{ ...member, hasRecovered: true }];
     });
@@ -43,13 +45,13 @@ export function updateIncidents(
   });
 
   const byKind = new Map<string, typeof known>(groupBy(known, keyOf));
-  for (const [cluster, { unclaimed }] of seen) {
+  for (const { cluster, unclaimed } of seen.values()) {
     for (const [key, trouble] of unclaimed) {
       const others = remember(byKind, key, () => []);
-      const member = { cluster, variant: trouble.variant };
-      const shared = others.findLast((incident) => hasSameCause(incident, trouble));
+      const member = { cluster: cluster.name, fingerprint: trouble.fingerprint };
+      const shared = others.findLast((incident) => hasSameCause(incident, trouble, cluster));
       if (shared) shared.members.push(member);
-      else others.push({ ...opened(trouble, now), members: [member], recovery: undefined });
+      else others.push({ ...opened(trouble, cluster, now), members: [member], recovery: undefined });
     }
   }
   return [...byKind.values()].flat().filter((incident) => !wasBrief(incident));
@@ -60,19 +62,39 @@ function wasBrief({ event, untold, members }: Incident): boolean {
   return event === 'held' && untold !== undefined && members.every(({ hasRecovered }) => hasRecovered);
 }
 
-/** An agent of the first release names no variant. */
-function isAnother(member: Member, { variant }: Trouble): boolean {
-  return variant !== undefined && member.variant !== undefined && variant !== member.variant;
+/** An agent of the first release names no fingerprint. */
+function isAnother(member: Member, { fingerprint }: Trouble): boolean {
+  return fingerprint !== undefined && member.fingerprint !== undefined && fingerprint !== member.fingerprint;
 }
 
-/** A cluster that was well after an incident began has a trouble of its own. One that is only slower to show it has not. */
-function hasSameCause({ commit, untold, since, members }: Incident, trouble: Trouble): boolean {
-  return (
-    commit === trouble.commit && members.length > 0 && (untold !== undefined || trouble.lookedBefore < since)
-  );
+/**
+ * Once an incident is told, a cluster that joins it gets no message. So it must only have been slower to show the
+ * trouble: not seen to be well since that began, and either awaited by the message or failing in the same words.
+ */
+function hasSameCause(incident: Incident, trouble: Trouble, cluster: ClusterState): boolean {
+  const { commit, untold, since, members, expectsMore, gist } = incident;
+  if (commit !== trouble.commit || members.length === 0) return false;
+  const isSlower = trouble.endedBefore !== undefined && trouble.endedBefore < since;
+  return untold !== undefined || (isSlower && (expectsMore ?? gist === gistOf(trouble, cluster)));
 }
 
-function opened(trouble: Trouble, at: number): Omit<Incident, 'members'> {
-  const { event, type, id, isRepaired, commit, since, state, reason, next } = trouble;
-  return { event, type, id, isRepaired, commit, since, untold: { at, state, reason, next } };
+/** Words with a digit in them are names of pods, addresses and counts. */
+function gistOf({ reason = '' }: Trouble, { name }: ClusterState): string {
+  const words = reason.split(/[^\w.-]+/).filter((word) => word !== name && !/\d/.test(word));
+  return digestOf(words).slice(0, 12);
+}
+
+function opened(trouble: Trouble, cluster: ClusterState, at: number): Omit<Incident, 'members'> {
+  const { event, type, id, isRepaired, commit, state, reason, next } = trouble;
+  const untold = { at, state, reason, next };
+  return {
+    event,
+    type,
+    id,
+    isRepaired,
+    commit,
+    since: cluster.asked,
+    gist: gistOf(trouble, cluster),
+    untold,
+  };
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 
 import type { Format } from '../versioned.ts';
-import { accountSchema, noticeSchema, topicSchema } from './notice.ts';
+import { explanationSchema, noticeSchema, topicSchema } from './notice.ts';
 
 // What each receiver has been told, and is yet to be. Times are in milliseconds.
 
@@ -12,10 +12,10 @@ export const kindSchema = topicSchema.extend({
 });
 export type TroubleKind = z.output<typeof kindSchema>;
 
-/** It stays one until its recovery has been told. */
+/** A cluster that has the trouble, or whose recovery is yet to be told. */
 const memberSchema = z.object({
   cluster: z.string(),
-  variant: z.string().optional(),
+  fingerprint: z.string().optional(),
   hasRecovered: z.boolean().optional(),
 });
 export type Member = z.output<typeof memberSchema>;
@@ -23,11 +23,15 @@ export type Member = z.output<typeof memberSchema>;
 /** One kind of trouble, on all the clusters that got it together. */
 const incidentSchema = kindSchema.extend({
   commit: z.string().optional(),
-  /** See `Trouble`. */
+  /** When the pass was asked for that first found it. */
   since: z.number(),
+  /** A digest of its reason, without what differs from cluster to cluster. */
+  gist: z.string(),
+  /** Its message said that other clusters had not finished yet. */
+  expectsMore: z.boolean().optional(),
   members: z.array(memberSchema).readonly(),
   /** Present until it is told: what to say, and when it was first seen. */
-  untold: accountSchema.extend({ at: z.number() }).optional(),
+  untold: explanationSchema.extend({ at: z.number() }).optional(),
   /** Of the first member that has recovered: when that was seen, and when and for which commit its pass was asked for. */
   recovery: z.object({ at: z.number(), since: z.number(), commit: z.string().optional() }).optional(),
 });
@@ -41,7 +45,9 @@ const mailboxSchema = z.object({
   /** Oldest first. */
   outbox: z.array(noticeSchema).readonly(),
   /** Of the first notice in the outbox. */
-  failure: z.object({ tries: z.int(), reason: z.string(), retryAt: z.number() }).optional(),
+  failure: z
+    .object({ tries: z.int(), refusals: z.int().optional(), reason: z.string(), retryAt: z.number() })
+    .optional(),
 });
 export type Mailbox = z.output<typeof mailboxSchema>;
 

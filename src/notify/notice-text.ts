@@ -19,6 +19,12 @@ const VERBS: Readonly<Record<string, string>> = {
   pruned: 'was pruned',
 };
 
+const NAMES: Readonly<Record<string, string>> = {
+  'cluster pass': 'reconciling',
+  'cluster agent': 'the agent',
+  'repository repository': 'the repository',
+};
+
 const TOTALS: Readonly<Record<NoticeEvent, readonly [string, string]>> = {
   failed: ['failure', 'failures'],
   recovered: ['recovery', 'recoveries'],
@@ -36,8 +42,7 @@ const LONGEST_LINE = 240;
 
 /** `shop/api failed on prod-eu`. */
 function headingOf({ type, id, state, clusters, clusterCount }: Cause): string {
-  const what =
-    type === 'stage' ? `stage ${id}` : type === 'cluster' || type === 'repository' ? `the ${id}` : id;
+  const what = type === 'stage' ? `stage ${id}` : (NAMES[`${type} ${id}`] ?? id);
   const where = clusterCount === 1 ? clusters.join() : count(clusterCount, 'cluster');
   const verb = VERBS[state] ?? `is ${state}`;
   return type === 'stage'
@@ -97,8 +102,11 @@ function linesOf(cause: Cause, event: NoticeEvent): string[] {
 
 /**
  * Both services get fields that are documented as plain text. Clients still link addresses, and Teams expands `{{DATE()}}`,
- * so a space of no width goes into whatever could begin a mention, a link or a tag.
+ * so a zero-width space goes into whatever could begin a mention, a link or a tag.
  */
 function inert(text: string, longest = LONGEST_LINE): string {
-  return shorten(printable(text).replace(/[<@\]]|\{(?=\{)|:(?=\/\/)|\bwww(?=\.)/gi, '$&\u200b'), longest);
+  return shorten(
+    printable(text).replace(/[<@\]]|\{(?=\{)|:(?=\/\/)|\bwww(?=\.)|\.(?=[a-z]{2,}\/)/gi, '$&\u200b'),
+    longest,
+  );
 }

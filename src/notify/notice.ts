@@ -12,7 +12,7 @@ export const topicSchema = z.object({
 export type Topic = z.output<typeof topicSchema>;
 
 /** Of the first cluster that had it. */
-export const accountSchema = z.object({
+export const explanationSchema = z.object({
   state: z.string(),
   reason: z.string().optional(),
   next: z.string().optional(),
@@ -20,7 +20,7 @@ export const accountSchema = z.object({
 
 const causeSchema = z.object({
   ...topicSchema.shape,
-  ...accountSchema.shape,
+  ...explanationSchema.shape,
   clusters: z.array(z.string()).readonly(),
   clusterCount: z.int(),
   commit: z.string().optional(),

@@ -8,7 +8,7 @@ import type { NamedSecrets } from '../secrets/named-secrets.ts';
 import { BODIES } from './bodies.ts';
 import type { Notice } from './notice.ts';
 
-export interface Means {
+export interface Sender {
   readonly http: Http;
   readonly secrets: NamedSecrets;
   readonly signal: AbortSignal;
@@ -37,7 +37,7 @@ export async function addressOf({ secret }: Pick<Receiver, 'secret'>, secrets: N
 export async function send(
   notice: Notice,
   receiver: Receiver,
-  { http, secrets, signal }: Means,
+  { http, secrets, signal }: Sender,
 ): Promise<SendFailure | undefined> {
   try {
     const url = await addressOf(receiver, secrets);

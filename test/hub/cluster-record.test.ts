@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { clusterRecord, NO_PASS_YET } from '../../src/hub/cluster-record.ts';
+import { clusterRecord, historyRecord, NO_PASS_YET } from '../../src/hub/cluster-record.ts';
 import { isNews, recordPass, withPass } from '../../src/hub/record-pass.ts';
 import type { PassResult } from '../../src/decide/outcome.ts';
 import { MemoryStore } from './memory-store.ts';
@@ -61,4 +61,17 @@ test("a damaged record counts as lost, and a later release's is not overwritten"
   expect(await clusterRecord(store, 'one').read()).toMatchObject({ passed: 1 });
   await store.put('clusters/one/result.json', Buffer.from('{"version": 2}'));
   await expect(pass()).rejects.toMatchObject({ code: 'newer-record' });
+});
+
+test("a store that refuses the copy of a history still gets the pass's result, and the copy at the next pass", async () => {
+  const store = new MemoryStore();
+  const history = [{ at: '2026-03-02T10:00:00Z', id: 'apps/web', state: 'failed' } as const];
+  const ended = { result: result(FAILED), sweep: false, began: 0, history };
+  await store.put('clusters/one/history.json', Buffer.from('{"version": 99}'));
+  await recordPass(store, ended);
+  expect((await clusterRecord(store, 'one').read())?.result?.status).toBe('unconverged');
+
+  await store.delete('clusters/one/history.json');
+  await recordPass(store, ended);
+  expect((await historyRecord(store, 'one').read())?.entries).toEqual(history);
 });

@@ -1,8 +1,8 @@
 import { clusterRecord } from '../../src/hub/cluster-record.ts';
-import { recordPass } from '../../src/hub/record-pass.ts';
+import { isWorthTelling, recordPass } from '../../src/hub/record-pass.ts';
 import { fleetRecord } from '../../src/hub/fleet-record.ts';
 import { handleAgentRequest } from '../../src/hub/pull/agent-api.ts';
-import { requestReport } from '../../src/hub/request-report.ts';
+import { requestNotices, requestReport } from '../../src/hub/request-report.ts';
 import { requestSweep } from '../../src/hub/schedule.ts';
 import { sha256 } from '../../src/json.ts';
 import type { PassResult } from '../../src/decide/outcome.ts';
@@ -29,7 +29,12 @@ export async function createReportingHub(names: string[], options?: HubOptions) 
   let fleet = await fleetRecord(store).read();
 
   /** Ends a pass at the commit of the last push or sweep, through the agent API for a pull cluster. */
-  async function finish(cluster: string, more: Partial<PassResult> = {}, sweep = fleet?.sweep ?? false) {
+  async function finish(
+    cluster: string,
+    more: Partial<PassResult> = {},
+    sweep = fleet?.sweep ?? false,
+    began?: number,
+  ) {
     const digest = fleet?.clusters.find(({ name }) => name === cluster)?.digest;
     const ended = { result: result({ cluster, commit: fleet?.commit, digest, ...more }), sweep };
     if (connection(cluster)) {
@@ -46,8 +51,12 @@ export async function createReportingHub(names: string[], options?: HubOptions) 
         log,
       });
       if (status !== 200) throw new Error(`the report got ${status}`);
-    } else if ((await recordPass(store, { ...ended, began: Date.now() })) || !sweep)
-      await requestReport(queue, log, 'pass');
+    } else {
+      const isNews = await recordPass(store, { ...ended, began: began ?? Date.now(), asked: fleet?.at });
+      if (fleet?.notifications && (isNews || isWorthTelling(ended.result)))
+        await requestNotices(queue, log, 'pass');
+      if (isNews || !sweep) await requestReport(queue, log, 'pass');
+    }
   }
   async function work() {
     await hub.work();

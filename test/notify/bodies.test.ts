@@ -12,7 +12,7 @@ const NOTICE: Notice = JSON.parse(documented);
 
 const HOSTILE =
   '<!channel> <@U123> <#C1> <!subteam^S1> <https://evil.example|bank> @here <at>Everyone</at> [bank](https://evil.example) ' +
-  'www.evil.example *bold* {{DATE(2020-01-01T00:00:00Z)}} <img src=x> &lt;!here&gt; \u202e\u001b[2J';
+  'www.evil.example evil.example/login *bold* {{DATE(2020-01-01T00:00:00Z)}} <img src=x> &lt;!here&gt; \u202e\u001b[2J';
 
 function everywhere(text: string, causes: number): Notice {
   const cause = {
@@ -71,7 +71,7 @@ test.each([
       );
       expect(holder.text).toContain('evil.example');
       expect(holder.text).not.toMatch(markup);
-      expect(holder.text).not.toMatch(/@\w|:\/\/|www\.|\]\(|\{\{|\p{Cc}|\u202e/u);
+      expect(holder.text).not.toMatch(/@\w|:\/\/|www\.|\.example\/|\]\(|\{\{|\p{Cc}|\u202e/u);
     }
   },
 );

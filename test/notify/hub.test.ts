@@ -1,7 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { ItemResult, PassResult } from '../../src/decide/outcome.ts';
 import { wakeIfDue } from '../../src/hub/alarm-clock.ts';
-import { requestNotices } from '../../src/hub/request-report.ts';
 import { noticeSchema } from '../../src/notify/notice.ts';
 import { createReportingHub, version } from '../hub/reporting-hub.ts';
 import { drift, DRIFTED, item, UNREACHABLE } from '../hub/results.ts';
@@ -36,9 +35,15 @@ async function notifyingHub(names: string[], rules: object[] = [{}]) {
   async function ended(results: Record<string, Partial<PassResult>>) {
     for (const [name, result] of Object.entries(results)) {
       await hub.finish(name, result);
-      if (!name.startsWith('edge')) await requestNotices(hub.queue, hub.log, 'pass');
       await hub.work();
     }
+    // A last pass with no news leaves what was being gathered to the alarm.
+    await wait(2000);
+  }
+  async function wait(milliseconds: number) {
+    ahead += milliseconds;
+    await wakeIfDue(hub.store, hub.queue);
+    await hub.work();
   }
   const all = (result: Partial<PassResult> = {}, some = names) =>
     ended(Object.fromEntries(some.map((name) => [name, result])));
@@ -52,11 +57,7 @@ async function notifyingHub(names: string[], rules: object[] = [{}]) {
     news: receiver.news,
     ended,
     all,
-    async wait(milliseconds: number) {
-      ahead += milliseconds;
-      await wakeIfDue(hub.store, hub.queue);
-      await hub.work();
-    },
+    wait,
   };
 }
 
@@ -156,9 +157,9 @@ test('a cluster that goes down later is told of, though another is down already'
   await hub.sweep();
   await hub.ended({ a: UNREACHABLE, b: {} });
   expect(hub.news()).toEqual([
-    'acme: the pass failed on a',
-    'acme: the pass failed on b',
-    'acme: the pass has recovered on b',
+    'acme: reconciling failed on a',
+    'acme: reconciling failed on b',
+    'acme: reconciling has recovered on b',
   ]);
 });
 
@@ -170,8 +171,8 @@ test('a cluster that is down has not recovered from what failed on it', async ()
   }
   expect(hub.news()).toEqual([
     'acme: apps/web failed on a',
-    'acme: the pass failed on a',
-    'acme: the pass has recovered on a',
+    'acme: reconciling failed on a',
+    'acme: reconciling has recovered on a',
   ]);
 });
 
@@ -241,15 +242,67 @@ test('an invalid head is told by the rules of the last valid one, and so is its 
   });
 });
 
-test('agents that fall silent together are one message', async () => {
+test('agents that one cause silences, out of step, are one message', async () => {
   const hub = await notifyingHub(['edge0', 'edge1']);
-  await hub.wait(31 * MINUTE);
-  await hub.sweep();
-  await hub.sweep();
+  await hub.wait(8 * MINUTE);
+  await hub.all({}, ['edge1']);
+  for (const minutes of [23, 10, 10]) {
+    await hub.wait(minutes * MINUTE);
+    await hub.sweep();
+  }
   await hub.all();
   expect(hub.news()).toEqual([
     'acme: the agent is stale on 2 clusters',
     'acme: the agent has recovered on 2 clusters',
+  ]);
+});
+
+test("what agents' sweeps find, out of step, is one message if the reason is the same", async () => {
+  const hub = await notifyingHub(named('edge', 3));
+  const reasons = [
+    'pod web-1a on edge0: disk full',
+    'pod web-2b on edge1: disk full',
+    'the webhook denied it',
+  ];
+  for (const [n, reason] of reasons.entries()) await hub.ended({ [`edge${n}`]: failed({ reason }) });
+  expect(hub.news()).toEqual(['acme: apps/web failed on edge0', 'acme: apps/web failed on edge2']);
+});
+
+test('an agent that has never reported delays no message for long', async () => {
+  const hub = await notifyingHub(['a']);
+  await hub.rollOut(clusterFile('edge', { connection: { agent: { tokenSha256: '0'.repeat(64) } } }));
+  await hub.wait(3 * MINUTE);
+  await hub.sweep();
+  await hub.all(failed());
+  expect(hub.receiver.taken).toMatchObject([{ event: 'failed', awaited: 0 }]);
+});
+
+test('a cluster is told of as down, though each of its passes outlasts the sweep interval', async () => {
+  const hub = await notifyingHub(['a']);
+  const began = Date.now();
+  await hub.sweep();
+  await hub.finish('a', UNREACHABLE, true, began);
+  await hub.work();
+  await hub.wait(MINUTE);
+  expect(hub.news()).toEqual(['acme: reconciling failed on a']);
+});
+
+test('a stage that selects no cluster is told of, through those that it holds', async () => {
+  const hub = await notifyingHub(['a']);
+  const stages = [{ name: 'canary', clusterSelector: { matchLabels: { env: 'canery' } } }];
+  await hub.rollOut(fleetFile({ notifications: [{ type: 'webhook', secret: 'ops' }], rollout: { stages } }));
+  await hub.wait(MINUTE);
+  expect(hub.news()).toEqual(['acme: stage canary is held']);
+});
+
+test('a recovery names the clusters on which the fix has failed', async () => {
+  const hub = await notifyingHub(['a', 'b']);
+  await hub.rollOut(version('bad'));
+  await hub.all(failed());
+  await hub.rollOut(version('fix'));
+  await hub.ended({ a: {}, b: failed({ definition: 'bbb' }) });
+  expect(hub.receiver.taken.at(-1).causes).toMatchObject([
+    { clusters: ['a'], reason: 'It is still failing on b.' },
   ]);
 });
 
@@ -317,21 +370,23 @@ describe('a receiver that does not take a message', () => {
 
   test('because it calls that one malformed, still gets the next', async () => {
     const hub = await notifyingHub(['a']);
-    hub.receiver.replies.push(400, 400, 400);
+    hub.receiver.replies.push(503, 503, 400, 400, 400);
     await hub.rollOut(version('bad'));
     await hub.all(failed());
     await hub.rollOut(version('good'));
     await hub.all();
-    for (let tries = 0; tries < 3; tries++) await hub.wait(MINUTE);
+    for (let tries = 0; tries < 5; tries++) await hub.wait(MINUTE);
     expect(hub.news()).toEqual(['acme: apps/web has recovered on a']);
+    expect(hub.receiver.tried).toHaveLength(6);
     expect(hub.logs.join()).toContain('gave up a notification to webhook ops: it answered 400');
   });
 
   test('for a day, is not sent it any more', async () => {
     const hub = await notifyingHub(['a']);
-    hub.receiver.replies.push(503);
+    hub.receiver.otherwise = 503;
     await hub.rollOut(version('bad'));
     await hub.all(failed());
+    hub.receiver.otherwise = 200;
     await hub.wait(25 * 60 * MINUTE);
     expect([hub.news(), hub.logs.at(-1)]).toEqual([
       [],

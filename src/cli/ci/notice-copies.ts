@@ -10,7 +10,7 @@ import { LedgerStore } from '../../pass/state/ledger-store.ts';
 import { SideRecord } from '../../pass/state/side-record.ts';
 import { folderSecrets } from '../../secrets/folder-secrets.ts';
 import { Screen } from '../screen.ts';
-import { isPull } from '../standings.ts';
+import { getsPasses } from './fleet-state.ts';
 import type { CiJob } from './job.ts';
 
 const SIDE_BY_SIDE = 16;
@@ -36,7 +36,7 @@ export class NoticeCopies {
 
   /** The newest copy. A cluster that does not answer has had its error reported by its pass. */
   async read(): Promise<NoticeMemory | undefined> {
-    const keepers = this.#fleet.clusters.filter((cluster) => !isPull(cluster) && !cluster.spec.suspend);
+    const keepers = this.#fleet.clusters.filter(getsPasses);
     await pLimit(SIDE_BY_SIDE).map(keepers, (cluster) =>
       this.#using(cluster, async (record, kube) => {
         // This refuses a connection that leads to another cluster.

@@ -9,10 +9,10 @@ import { deliver, nextTry } from '../../notify/deliver.ts';
 import type { Mailbox } from '../../notify/memory.ts';
 import { folderSecrets } from '../../secrets/folder-secrets.ts';
 import { printNotice } from '../console.ts';
+import { outageIn, fleetStateAfter, type EndedRollout } from './fleet-state.ts';
 import type { CiJob } from './job.ts';
 import { NoticeCopies } from './notice-copies.ts';
-import { isOutageTold, markOutage } from './outage-mark.ts';
-import { outageIn, surveyAfter, type EndedRollout } from './survey.ts';
+import { markOutage, toldOfOutage } from './outage-mark.ts';
 
 /** What is unsent by then is left to the next job. */
 const SENDING_TIME = 20_000;
@@ -27,32 +27,32 @@ export async function notify(job: CiJob, ended: EndedRollout): Promise<void> {
   if (receivers.length === 0 || job.host.signal.aborted) return;
 
   const copies = new NoticeCopies(job, fleet);
-  const [memory, wasOutage, survey] = await Promise.all([
+  const [memory, toldBefore, state] = await Promise.all([
     copies.read(),
-    isOutageTold(commit, job),
-    surveyAfter(ended, fleet, job.repository),
+    toldOfOutage(commit, job, receivers),
+    fleetStateAfter(ended, fleet, job.repository),
   ]);
   const now = Date.now();
   const mailboxes = await Promise.all(
     receivers.map((receiver) => {
       let before = memory?.mailboxes.find((mailbox) => mailbox.receiver === receiver.name);
       // The jobs of the outage had nowhere to keep what they told.
-      if (wasOutage) {
+      if (toldBefore.includes(receiver)) {
         const { mailbox } = decideNotices(
           before,
           receiver,
-          copies.isReached ? outageIn(survey) : survey,
+          copies.isReached ? outageIn(state, fleet) : state,
           now,
         );
         before = { ...mailbox, outbox: before?.outbox ?? [] };
       }
-      return sendAll(decideNotices(before, receiver, survey, now).mailbox, receiver, job);
+      return sendAll(decideNotices(before, receiver, state, now).mailbox, receiver, job);
     }),
   );
   await copies.save({ version: 1, surveyed: now, mailboxes });
 
-  const isTold = !copies.isReached && (wasOutage || mailboxes.every(({ outbox }) => outbox.length === 0));
-  if (isTold || wasOutage) await markOutage(commit, job, isTold);
+  const told = copies.isReached ? [] : receivers.filter((_, index) => mailboxes[index]?.outbox.length === 0);
+  if (told.length + toldBefore.length > 0) await markOutage(commit, job, told);
 }
 
 async function sendAll(given: Mailbox, receiver: Receiver, job: CiJob): Promise<Mailbox> {
@@ -79,9 +79,10 @@ async function sendAll(given: Mailbox, receiver: Receiver, job: CiJob): Promise<
     http.close();
   }
   const { outbox, failure } = mailbox;
+  const unsent = count(outbox.length, 'notification');
   if (outbox.length > 0)
     job.note(
-      `Warning: ${count(outbox.length, 'notification')} to ${receiver.name} ${outbox.length === 1 ? 'waits' : 'wait'} for the next job${failure ? `: ${failure.reason}` : ''}`,
+      `Warning: ${receiver.name} has yet to take ${unsent}, and the next job tries again${failure ? `: ${failure.reason}` : ''}`,
     );
   return mailbox;
 }

@@ -5,8 +5,8 @@ import { deliver, nextTry } from '../../notify/deliver.ts';
 import { setWake } from '../alarm-clock.ts';
 import type { Hub, Invocation } from '../hub.ts';
 import type { JobOf } from '../jobs.ts';
+import { fleetStateOf } from './fleet-state.ts';
 import { noticeRecord } from './notice-record.ts';
-import { surveyOf } from './survey.ts';
 
 const LOOK_AGAIN = 2000;
 /** What is left then waits for the next job. */
@@ -28,10 +28,10 @@ export async function runNotifyJob(
   const { fleet, records } = await hub.reader.read();
   if (!fleet) return;
 
-  const survey = surveyOf(fleet, records, hub.settings.sweepInterval, now);
+  const state = fleetStateOf(fleet, records, hub.settings.sweepInterval, now);
   const decided = receiversOf(fleet.notifications ?? []).map((receiver) => {
     const mailbox = before?.mailboxes.find((one) => one.receiver === receiver.name);
-    return { receiver, ...decideNotices(mailbox, receiver, survey, now) };
+    return { receiver, ...decideNotices(mailbox, receiver, state, now) };
   });
   let surveyed = before?.surveyed ?? 0;
   const save = coalesce(() =>

@@ -10,7 +10,7 @@ import { fleetRecord } from '../fleet-record.ts';
 import { bearerOf, reply, unauthorized, type HttpRequest, type HttpResponse } from '../http.ts';
 import { envelope } from '../jobs.ts';
 import type { Queue, Store } from '../ports.ts';
-import { recordPass } from '../record-pass.ts';
+import { isWorthTelling, recordPass } from '../record-pass.ts';
 import { requestNotices, requestReport } from '../request-report.ts';
 import { requestAdvance } from '../schedule.ts';
 import { BUNDLES, bundlesIn, publication, type Publication } from './publication.ts';
@@ -86,8 +86,7 @@ async function acceptReport(
     const isNews = await recordPass(store, { ...report, result, sets, began: Date.now() });
     if (asks) await queue.send([{ ...envelope(`agent-${cluster}`), type: 'push' }]);
     logResult(log.child({ cluster }), result);
-    const fleet =
-      isNews || result.items.some((item) => item.action) ? await fleetRecord(store).read() : undefined;
+    const fleet = isNews || isWorthTelling(result) ? await fleetRecord(store).read() : undefined;
     if (fleet?.notifications) await requestNotices(queue, log, `agent-${cluster}`);
     // That round asks for the report.
     if (isNews && (index?.staging ?? probe)) await requestAdvance(queue, `agent-${cluster}`);

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { HOOK_PATH, startReceiver } from '../../notify/receiver.ts';
 import { app, onActions } from '../ci/ci-world.ts';
 import * as k from '../harness/objects.ts';
-import { createWorld } from '../harness/world.ts';
+import { createWorld, document, documents } from '../harness/world.ts';
 
 const fleet = { notifications: [{ type: 'webhook', secret: 'ops' }] };
 
@@ -28,7 +28,9 @@ test('jobs tell a failure once, leave what a receiver does not take to the next,
   const limited = await ci.push();
   expect([limited.code, limited.summary]).toEqual([
     0,
-    expect.stringContaining('1 notification to webhook ops waits for the next job: it answered 429'),
+    expect.stringContaining(
+      'webhook ops has yet to take 1 notification, and the next job tries again: it answered 429',
+    ),
   ]);
   expect(limited.output).not.toContain(HOOK_PATH);
 
@@ -44,18 +46,22 @@ test('jobs tell a failure once, leave what a receiver does not take to the next,
 
 test('while no cluster answers, that is told once, over pushes and sweeps, and so is its end', async () => {
   const { w, receiver, ci } = await notifyingJobs();
+  const files = {
+    'clusters/frozen.yaml': documents(document('Cluster', { name: 'frozen' }, { suspend: true })),
+  };
   const mend = w.proxy.intercept(() => ({ status: 401 }));
   for (const value of ['first', 'second']) {
-    await w.commit({ fleet, ...app(w, value) });
+    await w.commit({ fleet, files, ...app(w, value) });
     await ci.push();
   }
   await ci.sweep();
   mend();
-  await w.commit({ fleet, ...app(w, 'third') });
+  await w.commit({ fleet, files, ...app(w, 'third') });
   await ci.push();
   await ci.sweep();
   expect(receiver.news()).toEqual([
-    `${w.ns}: the pass failed on one`,
-    `${w.ns}: the pass has recovered on one`,
+    `${w.ns}: reconciling failed on one`,
+    `${w.ns}: reconciling has recovered on one`,
   ]);
+  expect(JSON.stringify(receiver.taken)).not.toContain('frozen');
 });

@@ -9,9 +9,9 @@ import type { QueueDepth, Store } from '../ports.ts';
 import { readHistoryCopy } from './history-copy.ts';
 import { metricsResponse } from './metrics.ts';
 import { fleetPageResponse, fleetViewResponse, historyViewResponse, signInResponse } from './page.ts';
-import { isToken, mayWatch, signInCookie, signOutCookie } from './session.ts';
+import { isToken, mayRead, signInCookie, signOutCookie } from './session.ts';
 
-export interface WatchContext {
+export interface StatusContext {
   readonly store: Store;
   readonly reader: FleetReader;
   readonly queue: { depth(): QueueDepth | Promise<QueueDepth> };
@@ -20,7 +20,7 @@ export interface WatchContext {
   readonly log: Logger;
 }
 
-type Handler = (request: HttpRequest, context: WatchContext, cluster: string) => Promise<HttpResponse>;
+type Handler = (request: HttpRequest, context: StatusContext, cluster: string) => Promise<HttpResponse>;
 
 /** All that tells anything about the fleet. `NAME` stands for a cluster's. */
 const GUARDED = new Map<string, Handler>([
@@ -40,7 +40,10 @@ const GUARDED = new Map<string, Handler>([
 ]);
 
 /** The routes of people and their tools. They change nothing. */
-export async function handleWatcher(request: HttpRequest, context: WatchContext): Promise<HttpResponse> {
+export async function handleStatusRequest(
+  request: HttpRequest,
+  context: StatusContext,
+): Promise<HttpResponse> {
   const { method, path } = request;
   if (method === 'POST' && path === '/') return signIn(request, context);
   if (method === 'POST' && path === '/sign-out') return backToPage(signOutCookie(request));
@@ -49,11 +52,11 @@ export async function handleWatcher(request: HttpRequest, context: WatchContext)
   const handle = GUARDED.get(folder === undefined ? path : `${folder}/NAME`);
   if (!handle) return reply(404, 'there is no such route');
   if (method !== 'GET') return reply(405, 'use GET', { allow: 'GET' });
-  if (mayWatch(request, await context.statusToken(), Date.now())) return handle(request, context, cluster);
+  if (mayRead(request, await context.statusToken(), Date.now())) return handle(request, context, cluster);
   return path === '/' ? signInResponse(false) : unauthorized("the token is not the hub's status token");
 }
 
-async function signIn(request: HttpRequest, { statusToken, log }: WatchContext): Promise<HttpResponse> {
+async function signIn(request: HttpRequest, { statusToken, log }: StatusContext): Promise<HttpResponse> {
   const given = new URLSearchParams(Buffer.from(request.body).toString('utf8')).get('token');
   const token = await statusToken();
   if (isToken(given?.trim(), token)) return backToPage(signInCookie(request, token, Date.now()));

@@ -11,7 +11,7 @@ import { clusterStatuses } from '../fleet-status.ts';
 import type { HttpResponse } from '../http.ts';
 import { noticeRecord } from '../notify/notice-record.ts';
 import type { QueueDepth } from '../ports.ts';
-import type { WatchContext } from './routes.ts';
+import type { StatusContext } from './routes.ts';
 
 // Every metric is a gauge that is read from the store, so a restart resets none, and functions can serve them. No label
 // names a release or a commit: each cluster has five series, whatever it runs.
@@ -32,7 +32,7 @@ export async function metricsResponse({
   store,
   queue,
   sweepInterval,
-}: WatchContext): Promise<HttpResponse> {
+}: StatusContext): Promise<HttpResponse> {
   const [snapshot, notices, depth] = await Promise.all([
     reader.read(),
     noticeRecord(store).read(),

@@ -6,17 +6,16 @@ import type { Cause, Topic } from './notice.ts';
 
 export interface Trouble extends TroubleKind, Pick<Cause, 'state' | 'reason' | 'next' | 'commit'> {
   /** When this changes, it is another trouble: a fix was tried, and has failed too. */
-  readonly variant?: string | undefined;
-  /** When the look began that found it, and when the cluster was last looked at before that. */
-  readonly since: number;
-  readonly lookedBefore: number;
+  readonly fingerprint?: string | undefined;
+  /** For one that a pass has found: when the pass before that one ended. */
+  readonly endedBefore?: number;
 }
 
 export interface Change extends Topic, Pick<Cause, 'state' | 'reason' | 'commit'> {
   readonly at: number;
 }
 
-export interface Sighting {
+export interface ClusterState {
   readonly name: string;
   readonly labels: Labels;
   readonly commit: string | undefined;
@@ -31,9 +30,9 @@ export interface Sighting {
   readonly changes: readonly Change[];
 }
 
-export interface Survey {
+export interface FleetState {
   readonly fleet: string;
-  readonly clusters: readonly Sighting[];
+  readonly clusters: readonly ClusterState[];
   /** Clusters may be missing that have not left the fleet. */
   readonly isPartial: boolean;
   /** A new receiver is told of no change from before this. */

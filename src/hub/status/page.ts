@@ -13,7 +13,7 @@ import { clusterStatuses } from '../fleet-status.ts';
 import type { HttpRequest, HttpResponse } from '../http.ts';
 import { noticeRecord } from '../notify/notice-record.ts';
 import { readHistoryCopy } from './history-copy.ts';
-import type { WatchContext } from './routes.ts';
+import type { StatusContext } from './routes.ts';
 
 const PRIVATE = {
   'cache-control': 'no-store',
@@ -32,7 +32,7 @@ interface Rendered {
 const views = new WeakMap<FleetSnapshot, Rendered & { readonly at: number }>();
 
 /** However many browsers ask, a fleet that has not changed is not rendered again. */
-async function render({ reader, store, sweepInterval }: WatchContext): Promise<Rendered> {
+async function render({ reader, store, sweepInterval }: StatusContext): Promise<Rendered> {
   const [snapshot, notices] = await Promise.all([reader.read(), noticeRecord(store).read()]);
   const warnings = warningsOf(snapshot, notices);
   const [kept, at] = [views.get(snapshot), Date.now()];
@@ -61,7 +61,7 @@ function warningsOf({ fleet }: FleetSnapshot, notices: NoticeMemory | undefined)
   ];
 }
 
-export async function fleetPageResponse(request: HttpRequest, context: WatchContext): Promise<HttpResponse> {
+export async function fleetPageResponse(request: HttpRequest, context: StatusContext): Promise<HttpResponse> {
   const { view } = await render(context);
   return compressed(
     request,
@@ -69,7 +69,7 @@ export async function fleetPageResponse(request: HttpRequest, context: WatchCont
   );
 }
 
-export async function fleetViewResponse(request: HttpRequest, context: WatchContext): Promise<HttpResponse> {
+export async function fleetViewResponse(request: HttpRequest, context: StatusContext): Promise<HttpResponse> {
   const { text, etag } = (await render(context)).json();
   if (request.headers['if-none-match']?.includes(etag))
     return { status: 304, headers: { ...PRIVATE, etag }, body: '' };
@@ -78,7 +78,7 @@ export async function fleetViewResponse(request: HttpRequest, context: WatchCont
 
 export async function historyViewResponse(
   request: HttpRequest,
-  { store }: WatchContext,
+  { store }: StatusContext,
   cluster: string,
 ): Promise<HttpResponse> {
   const { entries, subjects } = await readHistoryCopy(store, cluster);

@@ -2,55 +2,51 @@ import { describeDrift } from '../../decide/drift-report.ts';
 import { isFailure, isTrouble, isWaitingForOther, type ItemResult } from '../../decide/outcome.ts';
 import type { StageStatus } from '../../decide/rollout/types.ts';
 import { digestOf } from '../../json.ts';
+import type { ClusterState, Trouble } from '../../notify/fleet-state.ts';
 import type { TroubleKind } from '../../notify/memory.ts';
-import type { Sighting, Trouble } from '../../notify/survey.ts';
 import { DONE, kindOfItem, nextCommand, nextForCluster, whyOf } from '../../report/items.ts';
 import type { ClusterRecord } from '../cluster-record.ts';
 import type { ListedCluster } from '../fleet-record.ts';
 
 /** What is known of a cluster, beside its record. */
-export interface Setting extends Pick<ListedCluster, 'name' | 'labels' | 'pull'> {
-  readonly stage: StageStatus | undefined;
+export interface ClusterFacts extends Pick<ListedCluster, 'name' | 'labels' | 'pull' | 'stage'> {
+  readonly head: string;
   /** Why the head is not applied there. */
-  readonly refusal: { readonly commit: string; readonly reason: string } | undefined;
-  /** What is wrong with its agent, and since when. */
-  readonly agent?: Pick<Trouble, 'state' | 'reason' | 'since'> | undefined;
+  readonly refusal?: string | undefined;
+  readonly stages?: readonly StageStatus[] | undefined;
+  /** An agent that is `late` is in no trouble yet, and has not recovered from any. */
+  readonly agent?: Pick<Trouble, 'state' | 'reason'> | 'late' | undefined;
   readonly isAwaited: boolean;
 }
 
 /** One cluster's troubles and changes, by its last pass. */
-export function sightingOf(setting: Setting, record: ClusterRecord): Sighting {
-  const { name, labels, stage, refusal, isAwaited } = setting;
+export function clusterStateOf(facts: ClusterFacts, record: ClusterRecord): ClusterState {
+  const { name, labels, head, stages, refusal, agent, isAwaited } = facts;
   const { result, ended = 0, asked = ended, endedBefore = 0, changes = [] } = record;
   const isWhole = result?.status === 'converged' || result?.status === 'unconverged';
   // After any other pass, the record still has the items of an earlier one.
   const items = new Map(
     (isWhole || result?.status === 'continue' ? result.items : []).map((item) => [item.id, item]),
   );
-  const found = { commit: result?.commit, since: asked, lookedBefore: endedBefore };
-
-  const troubles = [...items.values()].flatMap((item) =>
-    troublesOf(item, record, name).map((trouble) => ({ ...trouble, ...found })),
-  );
-  // While a pass is awaited, the error may be that of a head which has been mended since.
-  if (result?.status === 'error' && !refusal && !isAwaited) {
-    const next = nextForCluster(name, setting.pull);
-    troubles.push({
+  const ofPass = [...items.values()].flatMap((item) => troublesOfItem(item, record, name));
+  // The error of an earlier commit may only be that it was invalid.
+  if (result?.status === 'error' && refusal === undefined && !(isAwaited && result.commit !== head))
+    ofPass.push({
       event: 'failed',
       type: 'cluster',
       id: 'pass',
       state: 'failed',
       reason: result.reason,
-      next,
-      ...found,
+      next: nextForCluster(name, facts.pull),
     });
-  }
 
   const isOver = ({ event, type, id }: TroubleKind): boolean => {
     if (type === 'repository') return true;
-    if (type === 'stage')
-      return stage?.name === id ? ['up-to-date', 'soaking', 'waiting'].includes(stage.state) : !refusal;
-    if (type === 'cluster') return id === 'agent' || isWhole;
+    if (type === 'cluster') return id === 'agent' ? agent === undefined : isWhole;
+    if (type === 'stage') {
+      const stage = stages?.find((one) => one.name === id);
+      return stage ? ['up-to-date', 'soaking', 'waiting'].includes(stage.state) : refusal === undefined;
+    }
     const item = items.get(id);
     if (!item) return isWhole;
     if (item.state !== 'ready' && item.state !== 'drifted') return item.state === 'removed';
@@ -61,10 +57,14 @@ export function sightingOf(setting: Setting, record: ClusterRecord): Sighting {
     name,
     labels,
     commit: result?.commit,
-    isAwaited: isAwaited || stage?.state === 'rolling-out',
+    isAwaited,
     asked,
     ended,
-    troubles: [...troubles, ...troublesAround(setting, ended)],
+    troubles: [
+      ...ofPass.map((trouble) => ({ ...trouble, commit: result?.commit, endedBefore })),
+      ...troublesOfStages(facts),
+      ...otherTroubles(facts),
+    ],
     isOver,
     changes: changes.map(({ id, action, chart, commit, at }) => ({
       type: kindOfItem({ id }),
@@ -77,14 +77,10 @@ export function sightingOf(setting: Setting, record: ClusterRecord): Sighting {
   };
 }
 
-function troublesOf(
-  item: ItemResult,
-  record: ClusterRecord,
-  cluster: string,
-): Omit<Trouble, 'since' | 'lookedBefore'>[] {
+function troublesOfItem(item: ItemResult, record: ClusterRecord, cluster: string): Trouble[] {
   const { id, state, definition } = item;
   const about = { type: kindOfItem(item), id, state, reason: whyOf(item), next: nextCommand(item, cluster) };
-  if (isFailure(item)) return [{ ...about, event: 'failed', variant: definition }];
+  if (isFailure(item)) return [{ ...about, event: 'failed', fingerprint: definition }];
   if (isTrouble(item))
     return state === 'pending' || isWaitingForOther(item) ? [] : [{ ...about, event: 'held', state: 'held' }];
   const drift = record.drift[id] ?? item.drift ?? [];
@@ -95,41 +91,36 @@ function troublesOf(
     : [{ ...told, state: 'drifted', next: nextCommand({ id, state: 'drifted' }, cluster) }];
 }
 
-/** Those that no pass reports. */
-function troublesAround({ name, stage, refusal, agent }: Setting, lastReport: number): Trouble[] {
-  const shared = { since: 1, lookedBefore: 0 };
+/** Those of the cluster's own stage, and of any earlier one that has no cluster through which it could be told. */
+function troublesOfStages({ stage: own, stages = [] }: ClusterFacts): Trouble[] {
+  return stages
+    .slice(0, stages.findIndex(({ name }) => name === own) + 1)
+    .filter(({ name, clusters }) => name === own || clusters === 0)
+    .flatMap(({ name: id, state, reason, commit }): Trouble[] =>
+      state === 'halted' || state === 'held'
+        ? [{ event: state, type: 'stage', id, state, reason, commit, next: 'fermata status' }]
+        : [],
+    );
+}
+
+function otherTroubles({ name, head, refusal, agent }: ClusterFacts): Trouble[] {
   const troubles: Trouble[] = [];
-  if (refusal)
+  if (refusal !== undefined) {
+    const why = { state: 'invalid', reason: refusal, commit: head, fingerprint: digestOf(refusal) };
     troubles.push({
-      ...shared,
-      ...refusal,
       event: 'failed',
       type: 'repository',
       id: 'repository',
-      state: 'invalid',
-      variant: digestOf(refusal.reason),
+      ...why,
       next: 'fermata validate',
     });
-  if (stage?.state === 'halted' || stage?.state === 'held') {
-    const { state, reason, commit } = stage;
-    troubles.push({
-      ...shared,
-      event: state,
-      type: 'stage',
-      id: stage.name,
-      state,
-      reason,
-      commit,
-      next: 'fermata status',
-    });
   }
-  if (agent)
+  if (agent && agent !== 'late')
     troubles.push({
-      ...agent,
-      lookedBefore: lastReport,
       event: 'failed',
       type: 'cluster',
       id: 'agent',
+      ...agent,
       next: nextForCluster(name, true),
     });
   return troubles;

@@ -5,8 +5,8 @@ import { parseCookie, stringifySetCookie } from 'cookie';
 import { hasSha256, sha256 } from '../../json.ts';
 import { bearerOf, type HttpRequest } from '../http.ts';
 
-// A session is its own end, signed with the status token. So the hub keeps none, the cookie does not hold the token,
-// and a new token ends them all.
+// The cookie holds the time at which the session ends, signed with the status token. So the hub stores no sessions,
+// the cookie does not reveal the token, and a new token ends them all.
 
 const COOKIE = 'fermata_session';
 const SESSION_SECONDS = 7 * 24 * 3600;
@@ -20,7 +20,7 @@ export function isToken(given: string | undefined, token: string): boolean {
 }
 
 /** By the token itself, or by a session. */
-export function mayWatch(request: HttpRequest, token: string, now: number): boolean {
+export function mayRead(request: HttpRequest, token: string, now: number): boolean {
   const session = parseCookie(request.headers.cookie ?? '')[COOKIE];
   const end = Number.parseInt(session ?? '');
   return (
