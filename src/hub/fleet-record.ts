@@ -46,6 +46,8 @@ const fleetRecordSchema = z.object({
   ),
   stages: z.array(stageStatusSchema).readonly().optional(),
   notifications: z.array(notificationRule).readonly().optional(),
+  /** Present while the branch cannot be read. */
+  fetchFailure: z.object({ since: z.number(), reason: z.string() }).optional(),
   /** The last heads of the branch, newest first, and when the hub first heard of each. */
   heads: z
     .array(z.object({ commit: z.string(), subject: z.string(), pushed: z.number() }))

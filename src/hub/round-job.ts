@@ -1,4 +1,5 @@
 import { count } from '../collections.ts';
+import { explain } from '../errors.ts';
 import { describeProblem, reportProblems } from '../fleet/problem.ts';
 import { hasStages } from '../fleet/stages.ts';
 import { detailOfStage, stateOfStage } from '../report/stage-text.ts';
@@ -32,7 +33,14 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
   }
 
   const at = Date.now();
-  const { commit, reading } = await hub.head();
+  const { commit, reading } = await hub.head().catch(async (error: unknown) => {
+    if (last && !invocation.signal.aborted) {
+      const fetchFailure = { since: last.fetchFailure?.since ?? at, reason: explain(error).slice(0, 2000) };
+      await record.update(() => ({ ...last, fetchFailure }));
+      if (last.notifications) await requestNotices(hub.queue, invocation.log, job.delivery);
+    }
+    throw error;
+  });
   const log = invocation.log.child({ commit });
   let round: FleetRecord;
   if (reading.valid) {
@@ -92,7 +100,7 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
   const subject = (await hub.repository.links(commit))?.subject ?? '';
   const heads = headsWith(last?.heads ?? [], { commit, subject, pushed: job.queued });
   // Only now: a job that dies before this point is run again in full.
-  await record.update(() => ({ ...round, reports, heads }));
+  await record.update(() => ({ ...round, reports, heads, fetchFailure: undefined }));
   if (round.notifications ?? last?.notifications) await requestNotices(hub.queue, log, job.delivery);
   if (reports) await requestReport(hub.queue, log, job.delivery, overtakenBy(commit));
   if (sweep && reading.valid) await tidyStore(hub.store, round.clusters);

@@ -34,10 +34,14 @@ export function decideNotices(
   now: number,
 ): Decision {
   const clusters = new Map(state.clusters.map((cluster) => [cluster.name, cluster]));
-  const awaited = state.clusters.filter(({ isAwaited }) => isAwaited).length;
+  const incidents = updateIncidents(before?.incidents ?? [], receiver, state, now);
+  // A cluster that is trying again has already said what it had to.
+  const heard = new Set(
+    incidents.flatMap(({ untold, members }) => (untold ? members.map(({ cluster }) => cluster) : [])),
+  );
+  const awaited = state.clusters.filter(({ name, isAwaited }) => isAwaited && !heard.has(name)).length;
   const isTime = (times: readonly number[], longest: number): boolean =>
     awaited === 0 || times.some((at) => now - at >= longest);
-  const incidents = updateIncidents(before?.incidents ?? [], receiver, state, now);
 
   // A recovery is never told before its trouble.
   const firstSeen = incidents.flatMap(({ untold, recovery }) =>
@@ -52,7 +56,7 @@ export function decideNotices(
     ({ members, recovery }) =>
       recovery &&
       (now - recovery.at >= LONG_GATHER ||
-        members.every((one) => one.hasRecovered ?? hadPass(one, recovery.since))),
+        members.every((one) => one.ending ?? hadPass(one, recovery.since))),
   );
   const recovered = isTime(
     mended.flatMap(({ recovery }) => recovery?.at ?? []),
@@ -92,7 +96,7 @@ export function decideNotices(
       ...(tellsTroubles && incident.untold && { untold: undefined, expectsMore: awaited > 0 || undefined }),
       ...(recovered.includes(incident) && {
         recovery: undefined,
-        members: incident.members.filter((one) => !one.hasRecovered),
+        members: incident.members.filter((one) => !one.ending),
       }),
     }))
     .filter(({ members }) => members.length > 0);
@@ -120,31 +124,27 @@ function troubleIn({ event, type, id, commit, untold, members }: Incident): Draf
 
 /** What failed, and was then held too, recovers once. */
 function recoveriesIn(recovered: readonly Incident[], all: readonly Incident[]): Draft[] {
-  return [...groupBy(recovered, ({ type, id }) => `${type} ${id}`).values()].map((group) => {
-    const { type, id, event, recovery } = group[0];
-    const clustersIn = (incidents: readonly Incident[], haveRecovered: boolean): string[] => [
-      ...new Set(
-        incidents.flatMap(({ members }) =>
-          members
-            .filter((one) => (one.hasRecovered ?? false) === haveRecovered)
-            .map(({ cluster }) => cluster),
-        ),
-      ),
-    ];
-    const alike = all.filter((other) => keyOf(other) === keyOf(group[0]));
-    const [clusters, left] = [clustersIn(group, true), clustersIn(alike, false)];
+  const endings = recovered.flatMap((incident) =>
+    incident.members.flatMap(({ cluster, ending }) => (ending ? { incident, cluster, ending } : [])),
+  );
+  const alike = groupBy(endings, ({ incident, ending }) =>
+    [incident.type, incident.id, ending.state].join(' '),
+  );
+  return [...alike.values()].map((group) => {
+    const { incident, ending, cluster: first } = group[0];
+    const { type, id, event } = incident;
+    const left = all
+      .filter((other) => keyOf(other) === keyOf(incident))
+      .flatMap(({ members }) => members.flatMap((one) => (one.ending ? [] : one.cluster)));
+    const still = `It is still ${event === 'failed' ? 'failing' : event} on ${someOf(left)}.`;
     return {
       event: 'recovered',
       type,
       id,
-      state: 'recovered',
-      clusters,
-      commit: recovery?.commit,
-      reason:
-        left.length > 0
-          ? `It is still ${event === 'failed' ? 'failing' : event} on ${someOf(left)}.`
-          : undefined,
-      next: historyCommand({ type, id }, clusters[0] ?? ''),
+      ...ending,
+      clusters: [...new Set(group.map(({ cluster }) => cluster))],
+      reason: left.length > 0 ? still : undefined,
+      next: historyCommand(incident, first),
     };
   });
 }

@@ -1,5 +1,5 @@
 import type { Labels } from '../fleet/selector.ts';
-import type { TroubleKind } from './memory.ts';
+import type { Ending, TroubleKind } from './memory.ts';
 import type { Cause, Topic } from './notice.ts';
 
 // The fleet as notifications see it. Times are in milliseconds.
@@ -18,15 +18,14 @@ export interface Change extends Topic, Pick<Cause, 'state' | 'reason' | 'commit'
 export interface ClusterState {
   readonly name: string;
   readonly labels: Labels;
-  readonly commit: string | undefined;
   /** A pass is running there, or will be soon. */
   readonly isAwaited: boolean;
   /** When its last pass was asked for, and when that ended. */
   readonly asked: number;
   readonly ended: number;
   readonly troubles: readonly Trouble[];
-  /** Of a trouble that is not listed. Not being listed is not enough: a retry may be running, or the cluster be down. */
-  isOver(kind: TroubleKind): boolean;
+  /** How a trouble has ended that is not listed. It may not have: a retry may be running, or the cluster be down. */
+  endOf(kind: TroubleKind): Ending | undefined;
   readonly changes: readonly Change[];
 }
 

@@ -23,35 +23,38 @@ export function updateIncidents(
 
   const known = before.map((incident) => {
     const key = keyOf(incident);
-    let { recovery } = incident;
-    const members = incident.members.flatMap((member): Member[] => {
+    let { recovery, untold } = incident;
+    const members = incident.members.flatMap((member, index): Member[] => {
       const found = seen.get(member.cluster);
       if (!found) return state.isPartial ? [member] : [];
       const { cluster, unclaimed } = found;
       const trouble = unclaimed.get(key);
       if (!follows(incident, cluster) || (trouble && isAnother(member, trouble))) return [];
+      if (trouble && untold && index === 0) untold = explained(trouble, untold.at);
       // A trouble that is back before its end was told has never ended.
-      if (unclaimed.delete(key)) return [{ ...member, hasRecovered: undefined }];
-      if (!cluster.isOver(incident)) return [member];
+      if (unclaimed.delete(key)) return [{ ...member, ending: undefined }];
+      const ending = member.ending ?? cluster.endOf(incident);
+      if (!ending) return [member];
       if (incident.isRepaired) return incident.untold ? [member] : [];
-      recovery ??= { at: now, since: cluster.asked, commit: cluster.commit };
-      return [{ ...member, hasRecovered: true }];
+      recovery ??= { at: now, since: cluster.asked };
+      return [{ ...member, ending }];
     });
     return {
       ...incident,
       members,
-      recovery: members.some(({ hasRecovered }) => hasRecovered) ? recovery : undefined,
+      untold,
+      recovery: members.some(({ ending }) => ending) ? recovery : undefined,
     };
   });
 
-  const byKind = new Map<string, typeof known>(groupBy(known, keyOf));
+  const byKind = new Map<string, (Incident & { members: Member[] })[]>(groupBy(known, keyOf));
   for (const { cluster, unclaimed } of seen.values()) {
     for (const [key, trouble] of unclaimed) {
       const others = remember(byKind, key, () => []);
       const member = { cluster: cluster.name, fingerprint: trouble.fingerprint };
       const shared = others.findLast((incident) => hasSameCause(incident, trouble, cluster));
       if (shared) shared.members.push(member);
-      else others.push({ ...opened(trouble, cluster, now), members: [member], recovery: undefined });
+      else others.push({ ...opened(trouble, cluster, now), members: [member] });
     }
   }
   return [...byKind.values()].flat().filter((incident) => !wasBrief(incident));
@@ -59,7 +62,7 @@ export function updateIncidents(
 
 /** A hold that has ended before it was told never needed anyone. */
 function wasBrief({ event, untold, members }: Incident): boolean {
-  return event === 'held' && untold !== undefined && members.every(({ hasRecovered }) => hasRecovered);
+  return event === 'held' && untold !== undefined && members.every(({ ending }) => ending);
 }
 
 /** An agent of the first release names no fingerprint. */
@@ -85,8 +88,8 @@ function gistOf({ reason = '' }: Trouble, { name }: ClusterState): string {
 }
 
 function opened(trouble: Trouble, cluster: ClusterState, at: number): Omit<Incident, 'members'> {
-  const { event, type, id, isRepaired, commit, state, reason, next } = trouble;
-  const untold = { at, state, reason, next };
+  const { event, type, id, isRepaired, commit } = trouble;
+  const untold = explained(trouble, at);
   return {
     event,
     type,
@@ -97,4 +100,8 @@ function opened(trouble: Trouble, cluster: ClusterState, at: number): Omit<Incid
     gist: gistOf(trouble, cluster),
     untold,
   };
+}
+
+function explained({ state, reason, next }: Trouble, at: number): Incident['untold'] {
+  return { at, state, reason, next };
 }

@@ -12,11 +12,15 @@ export const kindSchema = topicSchema.extend({
 });
 export type TroubleKind = z.output<typeof kindSchema>;
 
+/** `state` is `recovered`, or says how the release has gone. */
+const endingSchema = z.object({ state: z.string(), commit: z.string().optional() });
+export type Ending = z.output<typeof endingSchema>;
+
 /** A cluster that has the trouble, or whose recovery is yet to be told. */
 const memberSchema = z.object({
   cluster: z.string(),
   fingerprint: z.string().optional(),
-  hasRecovered: z.boolean().optional(),
+  ending: endingSchema.optional(),
 });
 export type Member = z.output<typeof memberSchema>;
 
@@ -32,8 +36,8 @@ const incidentSchema = kindSchema.extend({
   members: z.array(memberSchema).readonly(),
   /** Present until it is told: what to say, and when it was first seen. */
   untold: explanationSchema.extend({ at: z.number() }).optional(),
-  /** Of the first member that has recovered: when that was seen, and when and for which commit its pass was asked for. */
-  recovery: z.object({ at: z.number(), since: z.number(), commit: z.string().optional() }).optional(),
+  /** Of the first member that has recovered: when that was seen, and when its pass was asked for. */
+  recovery: z.object({ at: z.number(), since: z.number() }).optional(),
 });
 export type Incident = z.output<typeof incidentSchema>;
 

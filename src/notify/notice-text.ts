@@ -17,12 +17,16 @@ const VERBS: Readonly<Record<string, string>> = {
   applied: 'was applied',
   uninstalled: 'was uninstalled',
   pruned: 'was pruned',
+  'let go': 'is no longer managed',
+  removed: 'has left git',
+  unreadable: 'cannot be read',
 };
 
 const NAMES: Readonly<Record<string, string>> = {
   'cluster pass': 'reconciling',
   'cluster agent': 'the agent',
-  'repository repository': 'the repository',
+  'repository head': 'the repository',
+  'repository branch': 'the branch',
 };
 
 const TOTALS: Readonly<Record<NoticeEvent, readonly [string, string]>> = {
@@ -45,7 +49,7 @@ function headingOf({ type, id, state, clusters, clusterCount }: Cause): string {
   const what = type === 'stage' ? `stage ${id}` : (NAMES[`${type} ${id}`] ?? id);
   const where = clusterCount === 1 ? clusters.join() : count(clusterCount, 'cluster');
   const verb = VERBS[state] ?? `is ${state}`;
-  return type === 'stage'
+  return type === 'stage' || id === 'branch'
     ? `${what} ${verb}`
     : `${what} ${verb} ${type === 'repository' ? 'for' : 'on'} ${where}`;
 }
@@ -106,7 +110,10 @@ function linesOf(cause: Cause, event: NoticeEvent): string[] {
  */
 function inert(text: string, longest = LONGEST_LINE): string {
   return shorten(
-    printable(text).replace(/[<@\]]|\{(?=\{)|:(?=\/\/)|\bwww(?=\.)|\.(?=[a-z]{2,}\/)/gi, '$&\u200b'),
+    printable(text).replace(
+      /[<\]]|(?<!\w)@|@(?=[\w-]+\.)|\{(?=\{)|:(?=\/\/)|\bwww(?=\.)|\.(?=[a-z]{2,}\/)/gi,
+      '$&\u200b',
+    ),
     longest,
   );
 }

@@ -45,7 +45,7 @@ export class Results {
     this.#onEvent({ type: 'warning', text });
   }
 
-  /** The objects that were written for an item, with the fields that changed and none of their values. */
+  /** The objects that were written for an item, or were to be, with the fields that changed and none of their values. */
   changesOf(id: string): readonly string[] {
     return this.#changes.get(id) ?? [];
   }
@@ -89,7 +89,7 @@ export class Results {
       operations: item.operations,
     };
     this.#items.set(item.id, sum ?? item);
-    if (outcome.action && diffs && !this.#showing.diffs)
+    if (outcome.state !== 'blocked' && diffs && !this.#showing.diffs)
       this.#changes.set(
         item.id,
         diffs(() => '').flatMap((diff) => this.#describe(diff)),

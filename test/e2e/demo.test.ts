@@ -14,7 +14,9 @@ test('the demo plays to its end, each scene checks what it shows, and it stays u
   const { stdout, stderr } = await demo;
 
   expect(page, stderr).toContain('7 releases on 3 clusters, all ready');
-  expect(stdout).toMatch(/staging +shop\/shop +failed, rolled back .* Upgrade the shop/);
+  expect(stdout).toMatch(
+    /staging +shop\/shop +failed, rolled back .* Upgrade the shop\n[^]*?back to revision \d+\n +changes Deployment\/shop\/shop at spec/,
+  );
   expect(stdout).toMatch(
     /staging +ingress\/ingress upgraded, revision 2\n +staging +ingress\/dashboard uninstalled/,
   );

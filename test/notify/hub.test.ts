@@ -1,3 +1,4 @@
+import { rename } from 'node:fs/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { ItemResult, PassResult } from '../../src/decide/outcome.ts';
 import { wakeIfDue } from '../../src/hub/alarm-clock.ts';
@@ -106,6 +107,62 @@ describe.each(['one', 'edge'])('on the cluster %s', (name) => {
     expect(hub.news()).toEqual([`acme: apps/web has recovered on ${name}`]);
     expect(hub.receiver.taken[1].causes[0].commit).toBe(fix);
   });
+});
+
+test.each([
+  ['uninstall', 'was uninstalled'],
+  ['forget', 'is no longer managed'],
+  [undefined, 'has left git'],
+] as const)('a failure that ends by %s is not called mended: it %s', async (action, words) => {
+  const hub = await notifyingHub(['one']);
+  for (const result of [failed(), action ? having({ state: 'removed', action }) : having()]) {
+    await hub.sweep();
+    await hub.all(result);
+  }
+  expect(hub.receiver.taken[1]).toMatchObject({
+    event: 'recovered',
+    summary: `acme: apps/web ${words} on one`,
+  });
+});
+
+test('a failure is told as it is by then, and does not wait for the retries of the clusters that have it', async () => {
+  const hub = await notifyingHub(['a', 'b']);
+  await hub.rollOut(version('bad'));
+  await hub.all(failed(), ['a']);
+  await hub.all(failed({ state: 'stalled', action: 'rollback', notes: ['rolled back to revision 1'] }), [
+    'a',
+  ]);
+  await hub.sweep();
+  await hub.all(failed(), ['b']);
+  expect(hub.receiver.taken).toMatchObject([
+    {
+      causes: [
+        {
+          state: 'stalled',
+          reason: 'the pod crashed\nrolled back to revision 1',
+          next: 'fermata resume apps/web --cluster a',
+        },
+      ],
+    },
+  ]);
+});
+
+test('a branch that the hub cannot read is told of once it has lasted, and so is its return', async () => {
+  const hub = await notifyingHub(['a']);
+  const failToSweep = async () => {
+    await expect(hub.sweep()).rejects.toThrow();
+    await hub.work();
+    return hub.news();
+  };
+  await rename(hub.remote.dir, `${hub.remote.dir}.away`);
+  expect(await failToSweep()).toEqual([]);
+  await hub.wait(10 * MINUTE);
+  expect([await failToSweep(), await failToSweep()]).toEqual([['acme: the branch cannot be read'], []]);
+
+  await rename(`${hub.remote.dir}.away`, hub.remote.dir);
+  await hub.sweep();
+  await hub.all();
+  expect(hub.news()).toEqual(['acme: the branch has recovered']);
 });
 
 test('a fix that fails too is news, and the release still recovers once', async () => {
@@ -230,7 +287,7 @@ test('an invalid head is told by the rules of the last valid one, and so is its 
   await hub.rollOut({ 'profiles/main.yaml': 'kind: [' });
   await hub.all({ ...UNREACHABLE, reason: 'the commit is not applied' }, ['a']);
   await hub.sweep();
-  await hub.rollOut(version('first'));
+  const fix = await hub.rollOut(version('first'));
   await hub.all({}, ['a']);
   expect(hub.news()).toEqual([
     'acme: the repository is invalid for 2 clusters',
@@ -240,6 +297,7 @@ test('an invalid head is told by the rules of the last valid one, and so is its 
     reason: expect.stringContaining('profiles/main.yaml'),
     next: 'fermata validate',
   });
+  expect(hub.receiver.taken[1].causes[0].commit).toBe(fix);
 });
 
 test('agents that one cause silences, out of step, are one message', async () => {

@@ -49,12 +49,11 @@ test('whatever the order of passes, no cluster is told as failed twice with no r
       clusters.set(name, {
         name,
         labels: {},
-        commit: undefined,
         isAwaited,
         asked: now,
         ended: now,
         troubles,
-        isOver: () => finds === 'well',
+        endOf: () => (finds === 'well' ? { state: 'recovered' } : undefined),
         changes: [],
       });
       const count = counts.get(name);

@@ -62,7 +62,10 @@ export async function fleetStateAfter(
 export function outageIn(state: FleetState, fleet: Fleet): FleetState {
   const clusters = fleet.clusters.filter(getsPasses).map((cluster) => {
     const result = { cluster: cluster.name, status: 'error', items: [] } as const;
-    return { ...stateAfter(cluster, '', { result, sweep: false, began: Date.now() }), isOver: () => false };
+    return {
+      ...stateAfter(cluster, '', { result, sweep: false, began: Date.now() }),
+      endOf: () => undefined,
+    };
   });
   return { ...state, clusters, isPartial: true };
 }

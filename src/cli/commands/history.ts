@@ -41,16 +41,18 @@ export async function history(
   const read = reached.flatMap((one) => ('value' in one ? { cluster: one.cluster, ...one.value } : []));
   const unread = reached.flatMap((one) => ('value' in one ? [] : one));
   const known = sortedSet(read.flatMap(({ ids, entries }) => [...ids, ...entries.map((entry) => entry.id)]));
-  if (id !== undefined && unread.length === 0 && !known.includes(id)) {
+  const isNamed = (one: string): boolean =>
+    id === undefined || [one, one.replace(/^config:|@[^@]*$/g, '')].includes(id);
+  if (id !== undefined && unread.length === 0 && !known.some(isNamed)) {
     throw new FermataError('usage', `no selected cluster has, or has had, the release ${id}`, {
-      hint: suggest(id, known) ?? 'Write NAMESPACE/NAME, as fermata status does.',
+      hint: suggest(id, known) ?? "Write NAMESPACE/NAME, or a config entry's path.",
     });
   }
 
   const all = read
     .flatMap(({ cluster, entries }) =>
       entries
-        .filter((entry) => entry.id === (id ?? entry.id) && Date.parse(entry.at) >= since)
+        .filter((entry) => isNamed(entry.id) && Date.parse(entry.at) >= since)
         .map((entry): Happening => ({ cluster, ...entry, subject: subjects.get(entry.commit ?? '') })),
     )
     .sort((a, b) => compareText(b.at, a.at));

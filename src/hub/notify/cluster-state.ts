@@ -3,7 +3,7 @@ import { isFailure, isTrouble, isWaitingForOther, type ItemResult } from '../../
 import type { StageStatus } from '../../decide/rollout/types.ts';
 import { digestOf } from '../../json.ts';
 import type { ClusterState, Trouble } from '../../notify/fleet-state.ts';
-import type { TroubleKind } from '../../notify/memory.ts';
+import type { Ending, TroubleKind } from '../../notify/memory.ts';
 import { DONE, kindOfItem, nextCommand, nextForCluster, whyOf } from '../../report/items.ts';
 import type { ClusterRecord } from '../cluster-record.ts';
 import type { ListedCluster } from '../fleet-record.ts';
@@ -13,11 +13,15 @@ export interface ClusterFacts extends Pick<ListedCluster, 'name' | 'labels' | 'p
   readonly head: string;
   /** Why the head is not applied there. */
   readonly refusal?: string | undefined;
+  /** Why the hub cannot read the branch. */
+  readonly fetchError?: string | undefined;
   readonly stages?: readonly StageStatus[] | undefined;
   /** An agent that is `late` is in no trouble yet, and has not recovered from any. */
   readonly agent?: Pick<Trouble, 'state' | 'reason'> | 'late' | undefined;
   readonly isAwaited: boolean;
 }
+
+const PASSING: readonly StageStatus['state'][] = ['up-to-date', 'soaking', 'waiting'];
 
 /** One cluster's troubles and changes, by its last pass. */
 export function clusterStateOf(facts: ClusterFacts, record: ClusterRecord): ClusterState {
@@ -40,23 +44,25 @@ export function clusterStateOf(facts: ClusterFacts, record: ClusterRecord): Clus
       next: nextForCluster(name, facts.pull),
     });
 
-  const isOver = ({ event, type, id }: TroubleKind): boolean => {
-    if (type === 'repository') return true;
-    if (type === 'cluster') return id === 'agent' ? agent === undefined : isWhole;
+  const endOf = ({ event, type, id }: TroubleKind): Ending | undefined => {
+    const recoveredIf = (isOver: boolean, commit?: string): Ending | undefined =>
+      isOver ? { state: 'recovered', commit } : undefined;
+    if (type === 'repository') return recoveredIf(true, head);
+    if (type === 'cluster')
+      return id === 'agent' ? recoveredIf(!agent) : recoveredIf(isWhole, result?.commit);
     if (type === 'stage') {
       const stage = stages?.find((one) => one.name === id);
-      return stage ? ['up-to-date', 'soaking', 'waiting'].includes(stage.state) : refusal === undefined;
+      return recoveredIf(stage ? PASSING.includes(stage.state) : refusal === undefined, stage?.commit);
     }
-    const item = items.get(id);
-    if (!item) return isWhole;
-    if (item.state !== 'ready' && item.state !== 'drifted') return item.state === 'removed';
+    const { state = isWhole ? 'removed' : 'pending', action } = items.get(id) ?? {};
+    if (state === 'removed') return { state: action ? DONE[action] : state, commit: result?.commit };
     // Only a sweep can tell that drift has gone, or a write that replaced the objects.
-    return event !== 'drifted' || item.action !== undefined || record.swept === record.passed;
+    const isKnown = event !== 'drifted' || action !== undefined || record.swept === record.passed;
+    return recoveredIf(isKnown && (state === 'ready' || state === 'drifted'), result?.commit);
   };
   return {
     name,
     labels,
-    commit: result?.commit,
     isAwaited,
     asked,
     ended,
@@ -65,7 +71,7 @@ export function clusterStateOf(facts: ClusterFacts, record: ClusterRecord): Clus
       ...troublesOfStages(facts),
       ...otherTroubles(facts),
     ],
-    isOver,
+    endOf,
     changes: changes.map(({ id, action, chart, commit, at }) => ({
       type: kindOfItem({ id }),
       id,
@@ -80,7 +86,12 @@ export function clusterStateOf(facts: ClusterFacts, record: ClusterRecord): Clus
 function troublesOfItem(item: ItemResult, record: ClusterRecord, cluster: string): Trouble[] {
   const { id, state, definition } = item;
   const about = { type: kindOfItem(item), id, state, reason: whyOf(item), next: nextCommand(item, cluster) };
-  if (isFailure(item)) return [{ ...about, event: 'failed', fingerprint: definition }];
+  if (isFailure(item)) {
+    const rollback = item.notes?.filter((note) => note.includes('rolled back')) ?? [];
+    return [
+      { ...about, event: 'failed', reason: [about.reason, ...rollback].join('\n'), fingerprint: definition },
+    ];
+  }
   if (isTrouble(item))
     return state === 'pending' || isWaitingForOther(item) ? [] : [{ ...about, event: 'held', state: 'held' }];
   const drift = record.drift[id] ?? item.drift ?? [];
@@ -103,18 +114,27 @@ function troublesOfStages({ stage: own, stages = [] }: ClusterFacts): Trouble[] 
     );
 }
 
-function otherTroubles({ name, head, refusal, agent }: ClusterFacts): Trouble[] {
+function otherTroubles({ name, head, refusal, fetchError, agent }: ClusterFacts): Trouble[] {
   const troubles: Trouble[] = [];
   if (refusal !== undefined) {
     const why = { state: 'invalid', reason: refusal, commit: head, fingerprint: digestOf(refusal) };
     troubles.push({
       event: 'failed',
       type: 'repository',
-      id: 'repository',
+      id: 'head',
       ...why,
       next: 'fermata validate',
     });
   }
+  if (fetchError !== undefined)
+    troubles.push({
+      event: 'failed',
+      type: 'repository',
+      id: 'branch',
+      state: 'unreadable',
+      reason: fetchError,
+      next: 'fermata doctor',
+    });
   if (agent && agent !== 'late')
     troubles.push({
       event: 'failed',

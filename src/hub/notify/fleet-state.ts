@@ -8,6 +8,9 @@ import { clusterStateOf, type ClusterFacts } from './cluster-state.ts';
 /** How long after a push an agent is awaited that has never reported. It may not be installed yet. */
 const FIRST_REPORT = 2 * 60_000;
 
+/** A git server that is away for a moment is no news. */
+const FETCH_FAILING = 60_000;
+
 /** The fleet as the store has it. */
 export function fleetStateOf(
   fleet: FleetRecord,
@@ -15,7 +18,9 @@ export function fleetStateOf(
   sweepInterval: number,
   now: number,
 ): FleetState {
-  const { commit: head, stages } = fleet;
+  const { commit: head, stages, fetchFailure } = fleet;
+  const fetchError =
+    fetchFailure && now - fetchFailure.since >= FETCH_FAILING ? fetchFailure.reason : undefined;
   const recordOf = ({ name }: ListedCluster): ClusterRecord => records.get(name) ?? NO_PASS_YET;
   const reportsMissed = ({ ended = now, nextWithin = sweepInterval }: ClusterRecord): number =>
     (now - ended) / nextWithin;
@@ -47,9 +52,9 @@ export function fleetStateOf(
   const clusters = fleet.clusters.map((listed) => {
     const [record, problem] = [recordOf(listed), problemOf(fleet.problems, listed.name)];
     const agent = listed.pull ? agentOf(listed, record) : undefined;
-    const isAwaited = !problem && !agent && awaitsPass(listed, record);
+    const isAwaited = !problem && !fetchFailure && !agent && awaitsPass(listed, record);
     return clusterStateOf(
-      { ...listed, head, stages, agent, isAwaited, refusal: problem && describeProblem(problem) },
+      { ...listed, head, stages, fetchError, agent, isAwaited, refusal: problem && describeProblem(problem) },
       record,
     );
   });

@@ -54,6 +54,9 @@ function warningsOf({ fleet }: FleetSnapshot, notices: NoticeMemory | undefined)
   const problems = fleet?.clusters.length === 0 ? fleet.problems.slice(0, 1) : [];
   return [
     ...(fleet ? [] : ['The hub has not read the repository yet. If this stays, its log says why.']),
+    ...(fleet?.fetchFailure
+      ? [`The hub cannot read the branch, so no push rolls out: ${fleet.fetchFailure.reason}`]
+      : []),
     ...problems.map((problem) => `The repository is invalid: ${describeProblem(problem)}`),
     ...(notices?.mailboxes ?? []).flatMap(({ receiver, failure }) =>
       failure ? `Notifications to ${receiver} are not getting through: ${failure.reason}` : [],

@@ -51,7 +51,7 @@ export function History({ view, cluster, id, isLive, address }: Props): JSX.Elem
             <p>
               <Badge tone={entry.tone}>{entry.result}</Badge>{' '}
               {!id && <a href={hrefOf({ ...address, item: entry.id })}>{entry.id}</a>} {entry.what}{' '}
-              <span class="dim">{entry.when}</span>
+              <time class="dim">{entry.when}</time>
             </p>
             <p class="commit">{entry.commit}</p>
             <p class="reason dim">{entry.details.join('\n')}</p>

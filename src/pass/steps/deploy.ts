@@ -160,10 +160,11 @@ export async function deploy(
   });
   noteRender();
   effects.announce(id, action === 'install' ? 'installing' : 'upgrading');
-  return conclude(pass, release, entry, async () => {
+  const outcome = await conclude(pass, release, entry, async () => {
     await carryOut(pass, subject, entry, decision);
-    return { state: 'ready', action, notes: [...notes, ...decision.notes], diffs };
+    return { state: 'ready', action, notes: [...notes, ...decision.notes] };
   });
+  return { ...outcome, diffs };
 }
 
 /** The ledger knows of a takeover before any record shows it. */

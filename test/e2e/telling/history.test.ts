@@ -48,7 +48,7 @@ test('it has installs, upgrades, failures, repairs, holds and uninstalls, each w
     history(w, `${w.ns}/old`),
   ]);
   expect(brief(all)).toHaveLength(9);
-  expect(brief(all)[0]).toBe('settings apply');
+  expect(brief(await history(w, 'config/settings.yaml'))).toEqual(['settings apply']);
   expect(brief(ofApp)).toEqual(['app install', 'app upgrade', 'app repair', 'app blocked', 'app ready']);
   expect(ofApp.entries.map(({ commit }: any) => commits.indexOf(commit))).toEqual([3, 2, 1, 1, 0]);
   expect(ofApp.entries.slice(2, 4)).toMatchObject([
