@@ -25,8 +25,8 @@ const PRICE = {
   logByte: 0.5e-9,
   secret: 0.4,
 };
-/** Each minute, a schedule starts a function of 256 MiB, which is taken to read its one object in a tenth of a second. */
-const WAKING = 43_200 * (1e-6 + PRICE.invocation + 0.25 * 0.1 * PRICE.gibSecond + PRICE.s3Read);
+/** Each minute, a schedule starts a function of 256 MiB, which is taken to read its two objects in a tenth of a second. */
+const WAKING = 43_200 * (1e-6 + PRICE.invocation + 0.25 * 0.1 * PRICE.gibSecond + 2 * PRICE.s3Read);
 /** Four secrets, four metrics, alarms on nine metrics, and five pollers that ask an idle queue every 20 s. */
 const FIXED = 4 * PRICE.secret + 4 * 0.3 + 9 * 0.1 + 5 * 3 * 43_200 * PRICE.sqsRequest + WAKING;
 const [WORKER_GIB, CONCURRENCY, SWEEPS, PUSHES] = [2, 20, 6 * 24 * 30, 100];
