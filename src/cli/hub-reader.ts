@@ -31,6 +31,7 @@ const STATUS_FORMAT: Format<FleetStatus> = {
     fleet: z.string(),
     clusters: z.array(cluster),
     stages: z.array(stageStatusSchema).optional(),
+    warnings: z.array(z.string()).optional(),
   }),
   recovery: 'Check that --hub names a Fermata hub.',
 };

@@ -259,7 +259,8 @@ function moment(text: string): number {
   const [, date, time = '00:00', zone = 'Z'] =
     /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+)(?: UTC|(Z|[-+]\d\d:\d\d))?)?$/.exec(text) ?? [];
   const at = ago === undefined ? Date.parse(`${date ?? ''}T${time}${zone}`) : Date.now() - ago;
-  if (Number.isNaN(at))
+  // Date takes 30 February for 2 March.
+  if (Number.isNaN(at) || (date && !new Date(date).toISOString().startsWith(date)))
     throw new InvalidArgumentError('Write it like 12h, 7d, 2026-03-02 or 2026-03-02T18:00Z.');
   return at;
 }

@@ -18,6 +18,7 @@ export interface FleetStatus {
   readonly clusters: readonly (ClusterStatus &
     Pick<ListedCluster, 'labels'> & { readonly pull?: boolean; readonly standing?: Standing | undefined })[];
   readonly stages?: readonly StageStatus[] | undefined;
+  readonly warnings?: readonly string[] | undefined;
 }
 
 /** The cluster's index has something that its agent, by its last report, does not know. */
@@ -50,7 +51,18 @@ export function clusterStatuses(
   });
 }
 
-/** The same, with what a command needs to go by the stages. */
+/** What keeps the hub from following the branch, and no cluster shows. */
+export function repositoryWarnings(fleet: FleetRecord | undefined): string[] {
+  if (!fleet) return ['The hub has not read the repository yet. If this stays, its log says why.'];
+  const { fetchFailure, clusters, problems } = fleet;
+  const unshown = clusters.length === 0 ? problems.slice(0, 1) : [];
+  return [
+    ...(fetchFailure ? [`The hub cannot read the branch, so no push rolls out: ${fetchFailure.reason}`] : []),
+    ...unshown.map((problem) => `The repository is invalid: ${describeProblem(problem)}`),
+  ];
+}
+
+/** The fleet's status, with what a command needs to go by the stages. */
 export async function fleetStatus(
   store: Store,
   snapshot: FleetSnapshot,
@@ -71,7 +83,14 @@ export async function fleetStatus(
     ...status,
     standing: standings[index],
   }));
-  return { version: 1, fleet: fleet?.name ?? '', clusters, stages: fleet?.stages };
+  const warnings = repositoryWarnings(fleet);
+  return {
+    version: 1,
+    fleet: fleet?.name ?? '',
+    clusters,
+    stages: fleet?.stages,
+    ...(warnings.length > 0 && { warnings }),
+  };
 }
 
 function statusOf(

@@ -19,7 +19,7 @@ export interface ShownFleet {
   readonly stages?: readonly StageStatus[] | undefined;
   /** Newest first. */
   readonly heads?: readonly { readonly commit: string; readonly subject: string }[];
-  readonly warnings?: readonly string[];
+  readonly warnings?: readonly string[] | undefined;
 }
 
 export function fleetView({

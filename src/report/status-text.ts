@@ -30,6 +30,10 @@ export function statusSummary(clusters: readonly ClusterStatus[]): string {
   return `${count(releases.length, 'release')} on ${count(clusters.length, 'cluster')}${parts.length > 0 ? `: ${parts.join(', ')}` : releases.length > 0 ? ', all ready' : ''}`;
 }
 
+export function warningLines(warnings: readonly string[] | undefined, paint: Paint): string[] {
+  return (warnings ?? []).map((warning) => paint('warn', `warning: ${warning}`));
+}
+
 /** One line for each release, and for each config entry that is not ready. */
 export function statusLines(
   clusters: readonly ClusterStatus[],

@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { FolderStore } from '../../src/hosts/local/folder-store.ts';
 import { FleetReader } from '../../src/hub/fleet-reader.ts';
 import { noticeRecord } from '../../src/hub/notify/notice-record.ts';
+import { fermata } from '../cli/run-in-process.ts';
 import { MemoryStore } from '../hub/memory-store.ts';
 import { drift, item } from '../hub/results.ts';
 import { scratchFolder } from '../preview/planning.ts';
@@ -112,6 +113,24 @@ test('in a folder too, the reader sees a record that is rewritten at once, to th
     await storePass(store, 'one', [item({ revision })]);
     expect((await reader.read()).records.get('one')?.result?.items[0].revision).toBe(revision);
   }
+});
+
+test('a hub that cannot read the branch says so on its page and to `status --hub`', async () => {
+  const store = new MemoryStore();
+  await storeFleet(
+    store,
+    { one: [item()] },
+    { fetchFailure: { since: Date.now(), reason: 'no such branch' } },
+  );
+  const { url, close } = await serveStore(store);
+  onTestFinished(close);
+  const status = (...flags: string[]) =>
+    fermata(['status', '--hub', url, ...flags], { FERMATA_STATUS_TOKEN: TOKEN });
+  const warning = 'The hub cannot read the branch, so no push rolls out: no such branch';
+
+  expect((await (await fetch(`${url}/page/fleet`, { headers: BEARER })).json()).warnings).toEqual([warning]);
+  expect((await status()).stdout).toContain(`warning: ${warning}`);
+  expect((await status('--output', 'json')).json().warnings).toEqual([warning]);
 });
 
 describe('the metrics', () => {

@@ -4,7 +4,7 @@ import type { ShownFleet } from '../../page/fleet-view.ts';
 import { statusFile } from '../../page/status-file.ts';
 import { readStatus } from '../../pass/status.ts';
 import { itemJson, nextCommand } from '../../report/items.ts';
-import { statusLines } from '../../report/status-text.ts';
+import { statusLines, warningLines } from '../../report/status-text.ts';
 import { EXIT, printResult, type ExitCode, type Host } from '../console.ts';
 import { selectClusters, type FleetOptions } from '../fleet-options.ts';
 import { HubReader } from '../hub-reader.ts';
@@ -17,17 +17,18 @@ export interface StatusOptions extends FleetOptions {
 }
 
 export async function status(options: StatusOptions, host: Host): Promise<ExitCode> {
-  const { fleet, clusters, stages } = await (options.hub === undefined
+  const shown = await (options.hub === undefined
     ? fromLedgers(options, host)
     : fromHub(options.hub, options, host));
+  const { fleet, clusters, stages, warnings } = shown;
   const json = clusters.map(({ labels, pull, ...cluster }) => ({
     ...cluster,
     items: cluster.items.map((item) => ({ ...itemJson(item), next: nextCommand(item, cluster.cluster) })),
   }));
-  printResult(host, options.output, { fleet, stages, clusters: json }, (paint) =>
+  printResult(host, options.output, { fleet, stages, clusters: json, warnings }, (paint) =>
     options.output === 'html'
-      ? [statusFile({ fleet, clusters, stages }, new Date().toISOString())]
-      : statusLines(clusters, paint, stages),
+      ? [statusFile(shown, new Date().toISOString())]
+      : [...statusLines(clusters, paint, stages), ...warningLines(warnings, paint)],
   );
 
   const items = clusters.flatMap((cluster) => cluster.items);
@@ -55,11 +56,11 @@ async function fromLedgers(options: StatusOptions, host: Host): Promise<ShownFle
 }
 
 async function fromHub(hub: string, options: StatusOptions, host: Host): Promise<ShownFleet> {
-  const { fleet, clusters, stages } = await new HubReader(hub, host).status();
+  const { clusters, ...rest } = await new HubReader(hub, host).status();
   const named = clusters.map(({ standing, ...status }) => ({
     name: status.cluster,
     labels: status.labels,
     status,
   }));
-  return { fleet, stages, clusters: selectClusters(named, options).map(({ status }) => status) };
+  return { ...rest, clusters: selectClusters(named, options).map(({ status }) => status) };
 }

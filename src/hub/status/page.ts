@@ -1,7 +1,6 @@
 import { gzipSync } from 'node:zlib';
 
 import { lazy } from '../../collections.ts';
-import { describeProblem } from '../../fleet/problem.ts';
 import { sha256 } from '../../json.ts';
 import type { NoticeMemory } from '../../notify/memory.ts';
 import { fleetPage, signInPage, type Page } from '../../page/documents.ts';
@@ -9,7 +8,7 @@ import { fleetView } from '../../page/fleet-view.ts';
 import { historyView } from '../../page/history-view.ts';
 import type { FleetView } from '../../page/view.ts';
 import type { FleetSnapshot } from '../fleet-reader.ts';
-import { clusterStatuses } from '../fleet-status.ts';
+import { clusterStatuses, repositoryWarnings } from '../fleet-status.ts';
 import type { HttpRequest, HttpResponse } from '../http.ts';
 import { noticeRecord } from '../notify/notice-record.ts';
 import { readHistoryCopy } from './history-copy.ts';
@@ -34,7 +33,7 @@ const views = new WeakMap<FleetSnapshot, Rendered & { readonly at: number }>();
 /** However many browsers ask, a fleet that has not changed is not rendered again. */
 async function render({ reader, store, sweepInterval }: StatusContext): Promise<Rendered> {
   const [snapshot, notices] = await Promise.all([reader.read(), noticeRecord(store).read()]);
-  const warnings = warningsOf(snapshot, notices);
+  const warnings = [...repositoryWarnings(snapshot.fleet), ...stuckReceivers(notices)];
   const [kept, at] = [views.get(snapshot), Date.now()];
   if (kept && at - kept.at < VIEW_LIFE && kept.view.warnings.join() === warnings.join()) return kept;
 
@@ -49,19 +48,10 @@ async function render({ reader, store, sweepInterval }: StatusContext): Promise<
   return { view, json };
 }
 
-/** What is wrong, and no cluster shows. */
-function warningsOf({ fleet }: FleetSnapshot, notices: NoticeMemory | undefined): string[] {
-  const problems = fleet?.clusters.length === 0 ? fleet.problems.slice(0, 1) : [];
-  return [
-    ...(fleet ? [] : ['The hub has not read the repository yet. If this stays, its log says why.']),
-    ...(fleet?.fetchFailure
-      ? [`The hub cannot read the branch, so no push rolls out: ${fleet.fetchFailure.reason}`]
-      : []),
-    ...problems.map((problem) => `The repository is invalid: ${describeProblem(problem)}`),
-    ...(notices?.mailboxes ?? []).flatMap(({ receiver, failure }) =>
-      failure ? `Notifications to ${receiver} are not getting through: ${failure.reason}` : [],
-    ),
-  ];
+function stuckReceivers(notices: NoticeMemory | undefined): string[] {
+  return (notices?.mailboxes ?? []).flatMap(({ receiver, failure }) =>
+    failure ? `Notifications to ${receiver} are not getting through: ${failure.reason}` : [],
+  );
 }
 
 export async function fleetPageResponse(request: HttpRequest, context: StatusContext): Promise<HttpResponse> {

@@ -67,11 +67,12 @@ test('it has installs, upgrades, failures, repairs, holds and uninstalls, each w
   expect(JSON.stringify(all)).not.toContain('hunter2');
   expect(JSON.stringify(await w.ledger())).not.toMatch(/\/old|data.colour/);
 
-  const [text, future, typo, badTime] = await Promise.all([
+  const [text, future, typo, ...badTimes] = await Promise.all([
     w.fermata('history', '--limit', '1', '--since', '7d'),
     w.fermata('history', '--since', '2999-01-01'),
     w.fermata('history', `${w.ns}/apq`),
     w.fermata('history', '--since', 'yesterday'),
+    w.fermata('history', '--since', '2026-02-30'),
   ]);
   const subject = await w.repo.git('log', '-1', '--format=%h %s', '--abbrev=7');
   expect(text.stdout).toMatch(
@@ -79,7 +80,8 @@ test('it has installs, upgrades, failures, repairs, holds and uninstalls, each w
   );
   expect(future.stdout).toContain('Nothing is recorded for that time');
   expect([typo.code, typo.stderr]).toEqual([2, expect.stringContaining(`${w.ns}/app`)]);
-  expect([badTime.code, badTime.stderr]).toEqual([2, expect.stringContaining('12h, 7d')]);
+  for (const { code, stderr } of badTimes)
+    expect([code, stderr]).toEqual([2, expect.stringContaining('12h, 7d')]);
 });
 
 test('a history that is refused or damaged fails no pass, and what a killed pass did is not lost', async () => {
