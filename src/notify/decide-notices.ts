@@ -35,9 +35,11 @@ export function decideNotices(
 ): Decision {
   const clusters = new Map(state.clusters.map((cluster) => [cluster.name, cluster]));
   const incidents = updateIncidents(before?.incidents ?? [], receiver, state, now);
-  // A cluster that is trying again has already said what it had to.
+  // A cluster that is trying again has already said what it had to. A stage's trouble is no word from its clusters.
   const heard = new Set(
-    incidents.flatMap(({ untold, members }) => (untold ? members.map(({ cluster }) => cluster) : [])),
+    incidents.flatMap(({ type, untold, members }) =>
+      untold && type !== 'stage' ? members.map(({ cluster }) => cluster) : [],
+    ),
   );
   const awaited = state.clusters.filter(({ name, isAwaited }) => isAwaited && !heard.has(name)).length;
   const isTime = (times: readonly number[], longest: number): boolean =>

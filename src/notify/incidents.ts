@@ -33,6 +33,8 @@ export function updateIncidents(
       if (trouble && untold && index === 0) untold = explained(trouble, untold.at);
       // A trouble that is back before its end was told has never ended.
       if (unclaimed.delete(key)) return [{ ...member, ending: undefined }];
+      // A hold that has gone before it was told never needed anyone.
+      if (incident.event === 'held' && untold) return [];
       const ending = member.ending ?? cluster.endOf(incident);
       if (!ending) return [member];
       if (incident.isRepaired) return incident.untold ? [member] : [];
@@ -57,12 +59,7 @@ export function updateIncidents(
       else others.push({ ...opened(trouble, cluster, now), members: [member] });
     }
   }
-  return [...byKind.values()].flat().filter((incident) => !wasBrief(incident));
-}
-
-/** A hold that has ended before it was told never needed anyone. */
-function wasBrief({ event, untold, members }: Incident): boolean {
-  return event === 'held' && untold !== undefined && members.every(({ ending }) => ending);
+  return [...byKind.values()].flat().filter(({ members }) => members.length > 0);
 }
 
 /** An agent of the first release names no fingerprint. */

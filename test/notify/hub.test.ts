@@ -2,6 +2,8 @@ import { rename } from 'node:fs/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { ItemResult, PassResult } from '../../src/decide/outcome.ts';
 import { wakeIfDue } from '../../src/hub/alarm-clock.ts';
+import { fleetRecord } from '../../src/hub/fleet-record.ts';
+import { sha256 } from '../../src/json.ts';
 import { noticeSchema } from '../../src/notify/notice.ts';
 import { createReportingHub, version } from '../hub/reporting-hub.ts';
 import { drift, DRIFTED, item, UNREACHABLE } from '../hub/results.ts';
@@ -351,6 +353,35 @@ test('a stage that selects no cluster is told of, through those that it holds', 
   await hub.rollOut(fleetFile({ notifications: [{ type: 'webhook', secret: 'ops' }], rollout: { stages } }));
   await hub.wait(MINUTE);
   expect(hub.news()).toEqual(['acme: stage canary is held']);
+});
+
+describe("a stage that waits for a new agent's first report", () => {
+  async function withNewAgent() {
+    const hub = await notifyingHub([]);
+    const stages = [{ name: 'canary', clusterSelector: {} }];
+    await hub.rollOut({
+      ...fleetFile({ notifications: [{ type: 'webhook', secret: 'ops' }], rollout: { stages } }),
+      ...clusterFile('edge', { connection: { agent: { tokenSha256: sha256('edge') } } }),
+    });
+    const state = async () => (await fleetRecord(hub.store).read()).stages[0].state;
+    expect(await state()).toBe('held');
+    return { ...hub, state };
+  }
+
+  test('is told as held after a minute', async () => {
+    const hub = await withNewAgent();
+    expect(hub.news()).toEqual([]);
+    await hub.wait(MINUTE);
+    expect(hub.news()).toEqual(['acme: stage canary is held']);
+  });
+
+  test('is not told if the report comes, however long the rollout then takes', async () => {
+    const hub = await withNewAgent();
+    await hub.ended({ edge: { status: 'skipped', digest: 'probe', items: [] } });
+    expect(await hub.state()).toBe('rolling-out');
+    await hub.wait(2 * MINUTE);
+    expect(hub.news()).toEqual([]);
+  });
 });
 
 test('a recovery names the clusters on which the fix has failed', async () => {
