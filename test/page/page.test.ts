@@ -132,6 +132,19 @@ describe('as a file', () => {
     expect(await page.locator('table a[tabindex="0"]').count()).toBe(1);
   });
 
+  test('a key or a link that comes before the first paint is not lost', async () => {
+    const { page } = await open();
+    await page.addInitScript('requestAnimationFrame = setTimeout = () => 0');
+
+    await page.reload();
+    await page.keyboard.type('/prod-eu-0');
+    expect(await page.getByRole('searchbox').inputValue()).toBe('prod-eu-0');
+
+    await page.reload();
+    await page.evaluate("location.hash = '#q=prod-eu-04'");
+    await soon(() => clustersOn(page)).toEqual(['prod-eu-04']);
+  });
+
   test('it fits a phone, and is dark in the dark', async () => {
     const { page } = await open({}, { viewport: { width: 360, height: 700 }, colorScheme: 'dark' });
     const overflow = (selector: string) =>

@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 
 // All that the page shows is decided by the fragment of its address, so any view can be linked to, in a file too.
 
@@ -19,7 +19,8 @@ function current(): Address {
 /** Links change it by themselves. The setter is for what should not add a step to the browser's history. */
 export function useAddress(): [Address, (address: Address) => void] {
   const [address, setAddress] = useState(current);
-  useEffect(() => {
+  // At once: a plain effect waits for the paint, and would miss what comes before it.
+  useLayoutEffect(() => {
     const follow = (): void => setAddress(current());
     addEventListener('hashchange', follow);
     return () => removeEventListener('hashchange', follow);

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { useEffect, useRef } from 'preact/hooks';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 
 import type { FleetView } from '../view.ts';
 import type { Address } from './address.ts';
@@ -15,7 +15,7 @@ interface Props {
 
 export function Filters({ view, address, replace, shown }: Props): JSX.Element {
   const search = useRef<HTMLInputElement>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const onKey = (event: KeyboardEvent): void => {
       if (event.key !== '/' || event.target === search.current) return;
       event.preventDefault();
