@@ -49,7 +49,8 @@ export function updateIncidents(
     };
   });
 
-  const byKind = new Map<string, (Incident & { members: Member[] })[]>(groupBy(known, keyOf));
+  const open = known.filter(({ members }) => members.length > 0);
+  const byKind = new Map<string, (Incident & { members: Member[] })[]>(groupBy(open, keyOf));
   for (const { cluster, unclaimed } of seen.values()) {
     for (const [key, trouble] of unclaimed) {
       const others = remember(byKind, key, () => []);
@@ -59,7 +60,7 @@ export function updateIncidents(
       else others.push({ ...opened(trouble, cluster, now), members: [member] });
     }
   }
-  return [...byKind.values()].flat().filter(({ members }) => members.length > 0);
+  return [...byKind.values()].flat();
 }
 
 /** An agent of the first release names no fingerprint. */
@@ -72,8 +73,8 @@ function isAnother(member: Member, { fingerprint }: Trouble): boolean {
  * trouble: not seen to be well since that began, and either awaited by the message or failing in the same words.
  */
 function hasSameCause(incident: Incident, trouble: Trouble, cluster: ClusterState): boolean {
-  const { commit, untold, since, members, expectsMore, gist } = incident;
-  if (commit !== trouble.commit || members.length === 0) return false;
+  const { commit, untold, since, expectsMore, gist } = incident;
+  if (commit !== trouble.commit) return false;
   const isSlower = trouble.endedBefore !== undefined && trouble.endedBefore < since;
   return untold !== undefined || (isSlower && (expectsMore ?? gist === gistOf(trouble, cluster)));
 }

@@ -30,15 +30,12 @@ export function statusSummary(clusters: readonly ClusterStatus[]): string {
   return `${count(releases.length, 'release')} on ${count(clusters.length, 'cluster')}${parts.length > 0 ? `: ${parts.join(', ')}` : releases.length > 0 ? ', all ready' : ''}`;
 }
 
-export function warningLines(warnings: readonly string[] | undefined, paint: Paint): string[] {
-  return (warnings ?? []).map((warning) => paint('warn', `warning: ${warning}`));
-}
-
 /** One line for each release, and for each config entry that is not ready. */
 export function statusLines(
   clusters: readonly ClusterStatus[],
   paint: Paint,
   stages?: readonly StageStatus[],
+  warnings: readonly string[] = [],
 ): string[] {
   const rows = clusters.flatMap(({ cluster, commit, lastSeen, items }) =>
     items
@@ -74,7 +71,8 @@ export function statusLines(
     body,
   ]
     .filter((part) => part.length > 0)
-    .flatMap((part, index) => (index > 0 ? ['', ...part] : part));
+    .flatMap((part, index) => (index > 0 ? ['', ...part] : part))
+    .concat(warnings.map((warning) => paint('warn', `warning: ${warning}`)));
 }
 
 function rowOf(

@@ -4,7 +4,7 @@ import type { ShownFleet } from '../../page/fleet-view.ts';
 import { statusFile } from '../../page/status-file.ts';
 import { readStatus } from '../../pass/status.ts';
 import { itemJson, nextCommand } from '../../report/items.ts';
-import { statusLines, warningLines } from '../../report/status-text.ts';
+import { statusLines } from '../../report/status-text.ts';
 import { EXIT, printResult, type ExitCode, type Host } from '../console.ts';
 import { selectClusters, type FleetOptions } from '../fleet-options.ts';
 import { HubReader } from '../hub-reader.ts';
@@ -28,7 +28,7 @@ export async function status(options: StatusOptions, host: Host): Promise<ExitCo
   printResult(host, options.output, { fleet, stages, clusters: json, warnings }, (paint) =>
     options.output === 'html'
       ? [statusFile(shown, new Date().toISOString())]
-      : [...statusLines(clusters, paint, stages), ...warningLines(warnings, paint)],
+      : statusLines(clusters, paint, stages, warnings),
   );
 
   const items = clusters.flatMap((cluster) => cluster.items);
