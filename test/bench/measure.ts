@@ -74,7 +74,24 @@ export interface Finding {
 }
 
 export interface Part {
-  (options: { dist: string; rounds: number }): Promise<Finding[]>;
+  (options: { dist: string; rounds: number; peers: string | undefined }): Promise<Finding[]>;
+}
+
+/** Ten times the work may take twelve times as long, which leaves room for noise. */
+export function tenfold(
+  work: string,
+  samples: Samples,
+  [small, large]: string[],
+  smallSize: string,
+): Finding {
+  const [seconds, megabytes] = [samples.seconds(large), samples.megabytes(large)];
+  const ratio = seconds / samples.seconds(small);
+  return {
+    work,
+    measured: `${ratio.toFixed(1)} times the time for ${smallSize}: ${inSeconds(seconds)}, ${megabytes.toFixed(0)} MB`,
+    target: '12 or less, under 300 MB',
+    holds: ratio <= 12 && megabytes < 300,
+  };
 }
 
 export const inSeconds = (seconds: number) => `${seconds.toFixed(seconds < 1 ? 2 : 1)} s`;

@@ -6,7 +6,16 @@ import { createRepo } from '../testbed/git-repo.ts';
 import { kubeconfigOf } from '../testbed/kubeconfig.ts';
 import { startTestbed } from '../testbed/testbed.ts';
 import { ensureTools } from '../testbed/tools.ts';
-import { document, inSeconds, Samples, timed, timedNode, type Finding, type Part } from './measure.ts';
+import {
+  document,
+  inSeconds,
+  Samples,
+  tenfold,
+  timed,
+  timedNode,
+  type Finding,
+  type Part,
+} from './measure.ts';
 
 const CLUSTERS = ['one', 'two'];
 const ROWS = [
@@ -167,17 +176,9 @@ export const tenTimesTheReleases: Part = async ({ dist, rounds }) => {
     if (!isMeasured) smallCounts = await round(dist, 20, undefined, samples);
     counts = await round(dist, 200, undefined, samples);
   }
-  const findings = ROWS.map((work): Finding => {
-    const [seconds, megabytes] = [samples.seconds(`200 ${work}`), samples.megabytes(`200 ${work}`)];
-    const ratio = seconds / samples.seconds(`20 ${work}`);
-    const measured = `${ratio.toFixed(1)} times the time: ${inSeconds(seconds)}, ${megabytes.toFixed(0)} MB`;
-    return {
-      work: `200 releases: ${work.toLowerCase()}`,
-      measured,
-      target: '12 or less, under 300 MB',
-      holds: ratio <= 12 && megabytes < 300,
-    };
-  });
+  const findings = ROWS.map((work) =>
+    tenfold(`200 releases: ${work.toLowerCase()}`, samples, [`20 ${work}`, `200 ${work}`], '20'),
+  );
   const measured = `${smallCounts?.requests} for 20 releases, ${counts?.requests} for 200`;
   return [
     ...findings,

@@ -6,6 +6,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Makes a Go program spend memory to save CPU, which is what a test run is short of. */
 export const THRIFTY_GO = { GOGC: '300' };
+/** Undoes that, for a program that is being measured. */
+export const GO_DEFAULTS = { GOGC: '' };
 
 export interface Daemon {
   /** Names the log file, and the program in errors. */

@@ -12,6 +12,8 @@ export interface Testbed {
   directory: string;
   /** May be called for several clusters at once. The kubelet runs in this process, so do not block it. */
   startCluster(name: string): Promise<TestCluster>;
+  /** The same with no node, so its pods stay pending. */
+  startControlPlane(name: string): Promise<TestCluster>;
   /** May be called again. Until it is called, the testbed keeps this process alive. */
   stop(): Promise<void>;
 }
@@ -27,16 +29,22 @@ export async function startTestbed(): Promise<Testbed> {
   const kubelets: Kubelet[] = [];
   let isStopped = false;
 
+  async function startServers(name: string) {
+    if (isStopped) throw new Error(`Cannot start ${name}: the testbed was stopped.`);
+    if (!/^\w[\w.-]*$/.test(name)) throw new Error(`A cluster's name must be a plain word, not "${name}".`);
+    if (names.has(name)) throw new Error(`The testbed already has a cluster called ${name}.`);
+    names.add(name);
+
+    const apiServer = await startApiServer(sandbox, tools['kube-apiserver'], etcd, name);
+    await startControllerManager(sandbox, tools['kube-controller-manager'], apiServer);
+    return apiServer;
+  }
+
   return {
     directory: sandbox.directory,
+    startControlPlane: async (name) => connect((await startServers(name)).handle),
     async startCluster(name) {
-      if (isStopped) throw new Error(`Cannot start ${name}: the testbed was stopped.`);
-      if (!/^\w[\w.-]*$/.test(name)) throw new Error(`A cluster's name must be a plain word, not "${name}".`);
-      if (names.has(name)) throw new Error(`The testbed already has a cluster called ${name}.`);
-      names.add(name);
-
-      const apiServer = await startApiServer(sandbox, tools['kube-apiserver'], etcd, name);
-      await startControllerManager(sandbox, tools['kube-controller-manager'], apiServer);
+      const apiServer = await startServers(name);
       const kubelet = createKubelet(apiServer.system);
       kubelets.push(kubelet);
       await kubelet.start();

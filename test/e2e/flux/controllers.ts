@@ -9,12 +9,18 @@ import { ensureTools } from '../../testbed/tools.ts';
 import { startStandIn } from './stand-in.ts';
 
 /**
- * Gives a cluster Flux's real CRDs, and controllers. Those are the real helm-controller and source-controller
- * if `FERMATA_TEST_FLUX` names a folder that holds them, and otherwise the stand-in. Any `.yaml` files in that
- * folder are taken as the CRDs that go with them. `more` are further controllers in it.
+ * Gives a cluster Flux's real CRDs, and controllers. Those are the real ones if `FERMATA_TEST_FLUX` names a folder
+ * that holds them, and otherwise the stand-in.
  */
 export async function startFlux(cluster: TestCluster, more: string[] = []): Promise<() => Promise<void>> {
   const folder = process.env.FERMATA_TEST_FLUX;
+  if (folder) return startFluxFrom(cluster, folder, { more });
+  await installCrds(cluster);
+  return startStandIn(cluster);
+}
+
+/** Any `.yaml` files in `folder` are taken as the CRDs that go with its controllers. */
+async function installCrds(cluster: TestCluster, folder?: string) {
   const own = folder ? (await readdir(folder)).filter((name) => name.endsWith('.yaml')) : [];
   const files = folder && own.length > 0 ? folder : '-';
   await cluster.kubectl(['apply', '--server-side', '--filename', files], {
@@ -26,7 +32,6 @@ export async function startFlux(cluster: TestCluster, more: string[] = []): Prom
     'crd',
     ...['helmreleases.helm', 'ocirepositories.source'].map((name) => `${name}.toolkit.fluxcd.io`),
   ]);
-  return folder ? startReal(cluster, folder, more) : startStandIn(cluster);
 }
 
 export async function exportedCrds() {
@@ -42,9 +47,16 @@ export async function exportedCrds() {
   return crds.map((document) => JSON.stringify(document.toJS())).join('\n---\n');
 }
 
-async function startReal(cluster: TestCluster, folder: string, more: string[]) {
+/** Starts the helm-controller and source-controller in a folder, and `more` controllers in it. */
+export async function startFluxFrom(
+  cluster: TestCluster,
+  folder: string,
+  { more = [], env: given }: { more?: string[]; env?: Record<string, string> },
+) {
+  await installCrds(cluster, folder);
   const sandbox = createSandbox();
   const env = {
+    ...given,
     KUBECONFIG: cluster.kubeconfigPath,
     HOME: sandbox.directory,
     TMPDIR: sandbox.directory,
