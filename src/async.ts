@@ -1,5 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 
+import type { LimitFunction } from 'p-limit';
+
 /** Waits, and throws the signal's own reason if it is aborted. */
 export async function sleep(milliseconds: number, signal?: AbortSignal): Promise<void> {
   try {
@@ -51,4 +53,33 @@ export function coalesce<T>(work: () => Promise<T>): () => Promise<T> {
 export async function allFinished<T>(steps: readonly Promise<T>[]): Promise<T[]> {
   await Promise.allSettled(steps);
   return Promise.all(steps);
+}
+
+/** Stops waiting on an abort, whether or not the work itself stops. */
+export function unlessAborted<T>(result: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const leave = (): void => reject(signal.reason as Error);
+    // A signal of its own, because Node warns about more than ten listeners on a pass's.
+    const own = AbortSignal.any([signal]);
+    if (own.aborted) leave();
+    own.addEventListener('abort', leave);
+    void result.then(resolve, reject).finally(() => own.removeEventListener('abort', leave));
+  });
+}
+
+/** Runs `work` when a limit has room for it. An abort ends the wait for that at once, and is then left to `work`. */
+export async function inTurn<T>(
+  limit: LimitFunction,
+  signal: AbortSignal,
+  work: () => Promise<T>,
+): Promise<T> {
+  let begin: () => void;
+  const begun = new Promise<void>((resolve) => (begin = resolve));
+  const result = limit(() => {
+    signal.throwIfAborted();
+    begin();
+    return work();
+  });
+  await unlessAborted(Promise.race([begun, result]), signal);
+  return result;
 }

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { basename } from 'node:path';
 import type { Readable } from 'node:stream';
 
@@ -28,7 +28,7 @@ export const THROUGH_A_PIPE = ['-c', 'cat | exec "$@"', 'sh'];
  */
 const WATCHDOG = `
 scratch=$1; memory=$2; shift 2
-(read -r _; [ -z "$scratch" ] || rm -rf -- "$scratch"; kill -s KILL 0) <&3 >/dev/null 2>&1 &
+(read -r _; [ ! -d "$scratch" ] || rm -rf -- "$scratch"; kill -s KILL 0) <&3 >/dev/null 2>&1 &
 [ -z "$memory" ] || ulimit -d "$memory" 2>/dev/null
 exec "$@" 3<&-
 `;
@@ -58,7 +58,11 @@ export async function supervise(
   );
   try {
     const [code, stdout, stderr] = await Promise.all([
-      exited.finally(end),
+      exited.finally(() => {
+        // Sooner than the watchdog could start rm.
+        if (scratch) rmSync(scratch, { recursive: true, force: true });
+        end();
+      }),
       collect(child.stdout, command),
       collect(child.stderr, command),
     ]);

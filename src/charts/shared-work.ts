@@ -1,3 +1,4 @@
+import { unlessAborted } from '../async.ts';
 import { remember } from '../collections.ts';
 
 interface Job<T> {
@@ -29,16 +30,4 @@ export class SharedWork<T> {
       }
     }
   }
-}
-
-/** Stops waiting on an abort, whether or not the work itself stops. */
-export function unlessAborted<T>(result: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const leave = (): void => reject(signal.reason as Error);
-    // A signal of its own, because Node warns about more than ten listeners on a pass's.
-    const own = AbortSignal.any([signal]);
-    if (own.aborted) leave();
-    own.addEventListener('abort', leave);
-    void result.then(resolve, reject).finally(() => own.removeEventListener('abort', leave));
-  });
 }

@@ -1,11 +1,13 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
 import { execa } from 'execa';
+import pLimit, { type LimitFunction } from 'p-limit';
 import coerce from 'semver/functions/coerce.js';
 import gte from 'semver/functions/gte.js';
 
+import { inTurn } from '../async.ts';
 import { variable, type Environment } from '../environment.ts';
 import { FermataError } from '../errors.ts';
 import { formatDuration } from '../fleet/duration.ts';
@@ -13,6 +15,7 @@ import { toJson, type JsonObject } from '../json.ts';
 import { kubeconfigOf } from '../kube/access.ts';
 import type { Endpoint } from '../kube/endpoint.ts';
 import { supervise, type Supervision } from '../supervised.ts';
+import { mostHelms, QUICK_START, thisMachine } from './budget.ts';
 import { errorOfHelm } from './interruption.ts';
 
 export interface HelmCall extends Pick<Supervision, 'signal' | 'memoryMiB'> {
@@ -50,9 +53,11 @@ export class HelmProgram {
   readonly #program: string;
   readonly #env: Environment;
   readonly #home: string;
+  readonly #running: LimitFunction;
   #checked: Promise<string> | undefined;
 
-  constructor(env: Environment, cacheDir: string) {
+  constructor(env: Environment, cacheDir: string, machine = thisMachine()) {
+    this.#running = pLimit(mostHelms(machine));
     this.#program = variable(env, 'FERMATA_HELM') ?? 'helm';
     this.#env = env;
     this.#home = join(cacheDir, 'helm');
@@ -66,12 +71,21 @@ export class HelmProgram {
     }));
   }
 
+  /** A limit for the renders of one cluster: half of the whole, so that one which hangs leaves room for the others. */
+  share(): LimitFunction {
+    return pLimit(Math.ceil(this.#running.concurrency / 2));
+  }
+
   /** What helm printed. Its error is thrown as it is, and may quote secret values. */
   async run(call: HelmCall): Promise<string> {
     await this.ready();
+    return inTurn(this.#running, call.signal, () => this.#run(call));
+  }
+
+  async #run(call: HelmCall): Promise<string> {
     const { command, operands, values, cluster, renderWithin, memoryMiB } = call;
     const slow = renderWithin === undefined ? [] : [AbortSignal.timeout(renderWithin)];
-    const scratch = cluster && (await mkdtemp(join(tmpdir(), 'fermata-')));
+    const scratch = cluster && mkdtempSync(join(tmpdir(), 'fermata-'));
     try {
       const access = cluster && scratch ? await accessTo(cluster, scratch) : { KUBECONFIG: '/dev/null' };
       const flags: HelmCall['flags'] = {
@@ -97,7 +111,7 @@ export class HelmProgram {
         throw new FermataError('helm', `it did not finish rendering in ${formatDuration(renderWithin ?? 0)}`);
       throw errorOfHelm(errorIn(stderr));
     } finally {
-      if (scratch) await rm(scratch, { recursive: true, force: true });
+      if (scratch) rmSync(scratch, { recursive: true, force: true });
     }
   }
 
@@ -146,7 +160,7 @@ export class HelmProgram {
       HELM_PLUGINS: join(this.#home, 'plugins'),
       HELM_QPS: '100',
       HELM_BURST_LIMIT: '300',
-      KUBECACHEDIR: join(this.#home, 'kube'),
+      ...QUICK_START,
     };
   }
 }
@@ -160,8 +174,8 @@ async function accessTo(
   scratch: string,
 ): Promise<Environment> {
   const [kubeconfig, records] = [join(scratch, 'kubeconfig'), join(scratch, 'history.json')];
-  await writeFile(kubeconfig, kubeconfigOf(await endpoint.access()), { mode: 0o600 });
-  await writeFile(records, toJson(history));
+  writeFileSync(kubeconfig, kubeconfigOf(await endpoint.access()), { mode: 0o600 });
+  writeFileSync(records, toJson(history));
   return { KUBECONFIG: kubeconfig, HELM_DRIVER: 'memory', HELM_MEMORY_DRIVER_DATA: records };
 }
 

@@ -1,3 +1,4 @@
+import type { LimitFunction } from 'p-limit';
 import pRetry from 'p-retry';
 
 import type { PreparedChart } from '../charts/chart-store.ts';
@@ -36,6 +37,7 @@ const SHORTEST_RENDER = 30_000;
 /** Has Helm render for one cluster. Helm reads it for `lookup` and `.Capabilities`, and for nothing else. */
 export class HelmRenderer {
   readonly #program: HelmProgram;
+  readonly #share: LimitFunction;
   readonly #merge: Merge;
   readonly #kube: KubeClient;
   readonly #signal: AbortSignal;
@@ -49,6 +51,7 @@ export class HelmRenderer {
   ) {
     this.#onLookups = onLookups;
     this.#program = programs.helm;
+    this.#share = programs.helm.share();
     this.#merge = programs.kustomize.merging(signal);
     this.#kube = kube;
     this.#signal = signal;
@@ -97,7 +100,7 @@ export class HelmRenderer {
       },
       renderWithin: Math.max(millisecondsOf(policy.timeout), SHORTEST_RENDER),
     };
-    const printed = await pRetry(() => this.#program.run(call), {
+    const printed = await pRetry(() => this.#share(() => this.#program.run(call)), {
       retries: 2,
       minTimeout: 500,
       factor: 4,

@@ -1,5 +1,5 @@
+import { unlessAborted } from '../../async.ts';
 import { chartError } from '../chart-error.ts';
-import { unlessAborted } from '../shared-work.ts';
 
 export interface Timing {
   /** To open a connection. */
