@@ -1,6 +1,6 @@
 import { isConfigId } from '../fleet/desired-set.ts';
 import { keyOf } from '../fleet/objects.ts';
-import { entryOf, forget, isUnsettled, type Ledger } from './ledger.ts';
+import { entryOf, forget, isUnsettled, shortUid, type Ledger } from './ledger.ts';
 import { isAdopted, isKept } from './marks.ts';
 import type { Subject, WantedObject } from './observations.ts';
 import { relisted, type Lister } from './relist.ts';
@@ -48,7 +48,7 @@ export function noteInventory(
   for (const { key, live, object } of wanted) {
     const known = ledger.objects[key];
     if (known && known.entry !== id) doubtGiver(ledger, known.entry);
-    const uid = live?.metadata.uid ?? known?.uid;
+    const uid = shortUid(live?.metadata.uid) ?? known?.uid;
     const listed = relisted(lister, key, known?.listed, id);
     ledger.objects[key] = {
       entry: id,

@@ -69,7 +69,7 @@ const configEntry = z.object({
 export const configObject = z.object({
   /** The id of the config entry that applies it. */
   entry: z.string(),
-  /** Absent until it is known to exist. */
+  /** The start of its UID. Absent until it is known to exist. */
   uid: z.string().optional(),
   adopted: z.boolean().optional(),
   /** Its entry no longer lists it. */
@@ -125,6 +125,11 @@ export type Ledger = Omit<z.output<typeof ledgerSchema>, 'releases' | 'configs'>
 
 export function emptyLedger(fleet: string, cluster: string): Ledger {
   return { version: 2, fleet, cluster, generation: 0, releases: {}, configs: {}, objects: {}, leftovers: {} };
+}
+
+/** Random bytes do not compress, so whole UIDs would fill most of a large ledger. This much has 48 random bits. */
+export function shortUid(uid: string | undefined): string | undefined {
+  return uid?.slice(0, 13);
 }
 
 export function entryOf(ledger: Ledger, id: string): Entry | undefined {

@@ -1,7 +1,7 @@
 import { isConfigId } from '../fleet/desired-set.ts';
 import { keyOf, type KubeObject } from '../fleet/objects.ts';
 import { objectsAt, textAt } from '../json.ts';
-import { isOwned, type Ledger } from './ledger.ts';
+import { isOwned, shortUid, type Ledger } from './ledger.ts';
 import { annotationOf, FLEET, markedRelease } from './marks.ts';
 import { isSveltosOwner } from './takeover/tool-marks.ts';
 
@@ -55,7 +55,8 @@ export function ownerOf(sighting: Sighting, fleets: Fleets, asker?: Asker): Owne
     return { type: 'other', name: `the Helm release ${release}${fleet ? ` of fleet ${fleet}` : ''}` };
   }
   const lists = ({ objects, fleet }: Ledger): boolean =>
-    objects[key] !== undefined && (objects[key].uid === live.metadata.uid || fleet === fleetMark);
+    objects[key] !== undefined &&
+    (shortUid(objects[key].uid) === shortUid(live.metadata.uid) || fleet === fleetMark);
   const fleet = fleetWith(fleets, lists, fleetMark);
   if (fleet !== undefined) return { type: 'other', name: `the config of fleet ${fleet}` };
   if (config) return ofThisFleet(config.entry, lists(ledger));

@@ -5,6 +5,7 @@ import {
   droppedInGeneration,
   entryOf,
   isUnsettled,
+  shortUid,
   type ConfigEntry,
   type Entry,
   type Ledger,
@@ -28,6 +29,8 @@ export function takeIn(previous: Ledger, { set, commit, lister, now }: Change): 
   const ledger = structuredClone(previous);
   if (set.digest !== ledger.digest) ledger.generation++;
   Object.assign(ledger, { cluster: set.cluster, commit, digest: set.digest });
+  // Format 1 kept them whole.
+  for (const object of Object.values(ledger.objects)) object.uid &&= shortUid(object.uid);
 
   const common = (item: DesiredItem, old: Entry | undefined): Omit<ConfigEntry, 'path' | 'state'> => {
     const definition = definitionOf(item, set);

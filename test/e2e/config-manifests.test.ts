@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { one, two } from '../testbed/shared-clusters.ts';
@@ -104,4 +105,27 @@ test("a Job that ran and was cleared away does not run again for a neighbour's c
   expect(await w.get('Job', 'once')).toBeUndefined();
   await w.converge(state('b', 'task:2'));
   await w.uids('Job/once');
+});
+
+test('an entry whose objects the ledger has no room for is blocked before any write', async () => {
+  const w = await createWorld();
+  const state = (entries: string[]) => ({
+    manifests: { old: [k.configMap('old')], new: [k.configMap('new')] },
+    config: entries.map((name) => w.entry(name)),
+  });
+  await w.converge(state(['old']));
+  await w.editLedger(({ objects }) => {
+    const [like] = Object.values(objects);
+    for (let n = 0; n < 7000; n++) objects[`ConfigMap/${w.ns}/${randomBytes(120).toString('hex')}`] = like;
+  });
+
+  const result = await w.apply(state(['old', 'new']));
+  expect(result.item('new')).toMatchObject({
+    state: 'blocked',
+    reason: expect.stringContaining('would have 7002 config objects'),
+  });
+  expect(await w.get('ConfigMap', 'new')).toBeUndefined();
+  expect(result.item('old').state).toBe('ready');
+  // Every pass on this cluster would read it.
+  await one.delete('Secret', 'fermata-system', `ledger-${w.ns}`);
 });

@@ -1,7 +1,8 @@
 import { allFinished } from '../../async.ts';
 import { decideConfig, runsOnce } from '../../decide/config.ts';
 import { noteInventory, noteTakeovers } from '../../decide/intents.ts';
-import { isUnsettled, type ConfigEntry } from '../../decide/ledger.ts';
+import { lackOfRoom } from '../../decide/ledger-room.ts';
+import { isUnsettled, shortUid, type ConfigEntry } from '../../decide/ledger.ts';
 import type { Outcome } from '../../decide/outcome.ts';
 import { transition } from '../../decide/states.ts';
 import { Failure } from '../../execute/run.ts';
@@ -39,7 +40,10 @@ export async function visitConfig(
   const isEarly = config.needs.some((other) => observer.unexecuted.writers.has(other));
   const decision = decideConfig(subject, wanted, ledger.objects, isEarly);
   const diffs = diffsOf(entry.hasNoSecrets, wanted);
-  const blocks = wants.reserve(id, wanted, decision.blocks);
+  const blocks = wants.reserve(id, wanted, [
+    ...decision.blocks,
+    ...lackOfRoom(ledger, id, wanted, pass.lister),
+  ]);
   if (blocks.length > 0) return { state: 'blocked', reason: blocks.join('\n'), diffs };
 
   const writes = decision.operations.length > 0;
@@ -54,7 +58,7 @@ export async function visitConfig(
   await effects.saveLedger();
 
   const onApplied = (live: KubeObject): void =>
-    void Object.assign(ledger.objects[keyOf(live)] ?? {}, { uid: live.metadata.uid });
+    void Object.assign(ledger.objects[keyOf(live)] ?? {}, { uid: shortUid(live.metadata.uid) });
   // A Job that failed has not run: once it is cleared away, it is made again.
   const noteRuns = (unready: readonly string[]): void => {
     for (const { key, object } of wanted.filter((one) => runsOnce(one.object)))
