@@ -1,4 +1,4 @@
-import { poll } from '../async.ts';
+import { allFinished, poll } from '../async.ts';
 import { deletesClaims, type Deletion } from '../decide/deletion.ts';
 import { keyOf, nameOf, type KubeObject } from '../fleet/objects.ts';
 import { toJson, valueAt } from '../json.ts';
@@ -10,6 +10,7 @@ import { Failure, type Run } from './run.ts';
 
 /** A controller that takes longer is down, and will find the new policy when it is back. */
 const CATCH_UP = 10_000;
+const AWAITED_AT_ONCE = 16;
 
 export async function remove(run: Run, { object, leaves }: Deletion, waits: boolean): Promise<void> {
   const live = object.metadata.uid ? object : await run.kube.get(keyOf(object), object.apiVersion);
@@ -18,6 +19,13 @@ export async function remove(run: Run, { object, leaves }: Deletion, waits: bool
   if (leaves === 'claims') await detachClaims(run, live);
   await refusable('delete', live, run.writer.delete(live, leaves === 'pods' ? 'Orphan' : 'Background'));
   if (waits) await awaitGone(run, live);
+}
+
+/** A few at a time, so that thousands which hang are not all polled. Nothing waits on a Namespace, which can take minutes. */
+export async function awaitAllGone(run: Run, deletions: readonly Deletion[], since?: number): Promise<void> {
+  const objects = deletions.map(({ object }) => object).filter(({ kind }) => kind !== 'Namespace');
+  while (objects.length > 0)
+    await allFinished(objects.splice(0, AWAITED_AT_ONCE).map((object) => awaitGone(run, object, since)));
 }
 
 export async function awaitGone(run: Run, live: KubeObject, since?: number, extra?: number): Promise<void> {

@@ -12,7 +12,7 @@ import { readinessOf } from '../kube/readiness.ts';
 import { describeUnready, waitReady } from '../kube/wait-ready.ts';
 import { KubeWriter } from '../kube/writer.ts';
 import { applyAll, markLetGo, prepare, takeOver } from './apply.ts';
-import { awaitGone, detachClaims, remove } from './delete.ts';
+import { awaitAllGone, awaitGone, detachClaims, remove } from './delete.ts';
 import { runFluxOperation } from './flux.ts';
 import { awaitHook, runHooks } from './hooks.ts';
 import { acceptRecord, createRecord, deleteRecords, markRecord, moveRecords, unlist } from './records.ts';
@@ -63,10 +63,7 @@ export function createExecutor(own: KubeClient, flux: FluxObjects, waits: Waits,
           return applyAll(run, operation.write ? [operation.write] : [], task.onApplied);
         case 'delete':
           await allFinished(operation.deletions.map((one) => remove(run, one, false)));
-          // Nothing waits on a Namespace, which can take minutes.
-          for (const { object } of operation.wait ? operation.deletions : [])
-            if (object.kind !== 'Namespace') await awaitGone(run, object, waitingSince());
-          return;
+          return operation.wait ? awaitAllGone(run, operation.deletions, waitingSince()) : undefined;
         case 'mark-let-go':
           return markLetGo(run, operation);
         case 'keep-claims':

@@ -67,6 +67,8 @@ export class Http {
         method,
         headers: { 'user-agent': 'fermata', ...request.headers },
         body,
+        // undici would close the connection after a DELETE that has a body.
+        reset: false,
         signal: ending,
         headersTimeout: silenceMs,
         bodyTimeout: silenceMs,

@@ -28,6 +28,8 @@ const jobSchema = z.discriminatedUnion('type', [
     type: z.literal('pass'),
     cluster: z.string().regex(/^\w[-\w.]{0,62}$/),
     sweep: z.boolean(),
+    /** The branch's head when it was sent. */
+    head: commitHash.optional(),
     /** How many passes it continues, and how many of the last ones got nothing done. */
     hops: z.int(),
     idleHops: z.int(),

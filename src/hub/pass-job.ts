@@ -17,6 +17,7 @@ import { requestAdvance } from './schedule.ts';
 
 /** Long enough for the Lease of a dead pass to run out. A live one is waited for in the queue. */
 const LOCK_WAIT = 25_000;
+const JUST_NOW = 250;
 const MOST_HOPS = 200;
 const MOST_IDLE_HOPS = 20;
 
@@ -53,7 +54,9 @@ export async function runPassJob(job: JobOf<'pass'>, hub: Hub, invocation: Invoc
   if (result.status === 'continue') {
     const idleHops = result.items.some((item) => item.action) ? 0 : job.idleHops + 1;
     if (job.hops < MOST_HOPS && idleHops <= MOST_IDLE_HOPS) {
-      await hub.queue.send([{ ...job, ...envelope(job.delivery), hops: job.hops + 1, idleHops }]);
+      await hub.queue.send([
+        { ...job, ...envelope(job.delivery), head: undefined, hops: job.hops + 1, idleHops },
+      ]);
     } else {
       result = {
         ...result,
@@ -85,8 +88,10 @@ async function pass(
   known: ClusterRecord | undefined,
 ): Promise<EndedJob | undefined> {
   const { cluster: name, sweep } = job;
-  let began = Date.now();
-  let head = await hub.head();
+  // This only says how to connect. The server is asked again once the lock is held.
+  const justSeen = Date.now() - job.queued < JUST_NOW ? job.head : undefined;
+  let began = justSeen === undefined ? Date.now() : job.queued;
+  let head = await (justSeen === undefined ? hub.head() : hub.commits.at(justSeen));
   const isStaged = (): boolean => head.reading.valid && hasStages(head.reading.fleet);
   const ended = (result: PassResult, more: Partial<EndedPass> = {}): EndedJob => ({
     sweep,

@@ -63,6 +63,7 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
         type: 'pass',
         cluster: name,
         sweep,
+        head: commit,
         hops: 0,
         idleHops: 0,
       })),

@@ -73,7 +73,7 @@ export class Discovery {
   }
 
   catalog(): Promise<Catalog> {
-    return this.#catalog ?? this.refresh();
+    return (this.#catalog ??= this.refresh());
   }
 
   readonly refresh: () => Promise<Catalog> = coalesce(() => {

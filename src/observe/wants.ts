@@ -6,7 +6,7 @@ import type { Removal } from '../decide/guards.ts';
 import { entryOf, isUnsettled, type Ledger } from '../decide/ledger.ts';
 import type { WantedObject } from '../decide/observations.ts';
 import type { DesiredItem, DesiredSet } from '../fleet/desired-set.ts';
-import { denotes, nameOf } from '../fleet/objects.ts';
+import { finderOf, nameOf } from '../fleet/objects.ts';
 import { Interruption } from '../helm/interruption.ts';
 import { isOutage } from '../kube/api-error.ts';
 
@@ -21,9 +21,12 @@ export type Foresee = (
 /** `unknown` if the item cannot be rendered, and `unanswered` if the API server failed meanwhile. */
 type Forecast = Awaited<ReturnType<Foresee>> | 'unknown' | 'unanswered';
 
-function keysIn(wants: Forecast | undefined): readonly string[] {
-  if (typeof wants !== 'object') return [];
-  return 'atLeast' in wants ? wants.atLeast : wants;
+const finders = new WeakMap<object, (key: string) => true | undefined>();
+
+function includes(wants: Forecast | undefined, key: string): boolean {
+  if (typeof wants !== 'object') return false;
+  const keys = 'atLeast' in wants ? wants.atLeast : wants;
+  return remember(finders, keys, () => finderOf(keys.map((one) => [one, true] as const)))(key) === true;
 }
 
 /**
@@ -89,7 +92,7 @@ export class Wants {
   async takerOf(key: string, giver: string, since: number): Promise<Taker | undefined> {
     const others = [...this.#changing.values()].filter((item) => item.id !== giver);
     const wants = await Promise.all(others.map((item) => this.#wants(item)));
-    const taker = others.find((_, index) => keysIn(wants[index]).some((wanted) => denotes(wanted, key)));
+    const taker = others.find((_, index) => includes(wants[index], key));
     if (taker) return { id: taker.id, certain: true };
     const suspect = others.find(({ id }, index) => {
       const [found, entry] = [wants[index], entryOf(this.#ledger, id)];
@@ -109,7 +112,7 @@ export class Wants {
     if (entry.removal) return !('engine' in entry) || this.#removals.get(owner)?.type === 'remove';
     const item = this.#changing.get(owner);
     const wants = item && !this.#suspended.has(owner) ? await this.#wants(item) : 'unchanged';
-    return Array.isArray(wants) && !keysIn(wants).some((wanted) => denotes(wanted, key));
+    return Array.isArray(wants) && !includes(wants, key);
   }
 
   async #wants(item: DesiredItem): Promise<Forecast> {

@@ -133,10 +133,13 @@ describe("the system's authorities", () => {
   });
 });
 
-it('sends one request after another over one connection', async () => {
+it.each([
+  { method: 'GET', body: undefined },
+  { method: 'DELETE', body: '{}' },
+])('sends one $method after another over one connection', async (request) => {
   const server = await serve({ '/': (request, response) => response.end(String(request.socket.remotePort)) });
   const http = new Http({});
   const ports = new Set<string>();
-  for (let n = 0; n < 4; n++) ports.add(await text(http, server.url));
+  for (let n = 0; n < 4; n++) ports.add(String((await http.request(new URL(server.url), request)).body));
   expect(ports.size).toBe(1);
 });

@@ -1,3 +1,4 @@
+import type { PreparedChart } from '../../charts/chart-store.ts';
 import { remember } from '../../collections.ts';
 import { chartIdentity, definitionOf, mayBeEncrypted } from '../../fleet/desired-set.ts';
 import type { ConfigContent, Desired, DesiredConfig, DesiredRelease } from '../../fleet/desired-set.ts';
@@ -35,6 +36,7 @@ export class Inputs {
   readonly #decrypter: Decrypter;
   readonly #configs = new Map<string, Promise<ConfigContent>>();
   readonly #charts = new Map<string, Promise<LocatedChart>>();
+  readonly #prepared = new Map<string, Promise<PreparedChart>>();
   readonly #objects = new Map<string, Promise<KubeObject[]>>();
   readonly #content = new Map<string, ReturnType<Desired['content']['release']>>();
 
@@ -95,14 +97,13 @@ export class Inputs {
     const { chart, content, release } = located;
     if (this.#desired.set.engine === 'flux' && release.chart.type === 'git')
       refuseGitChartForFlux(located, this.#request.registries);
-    return {
-      release,
-      values,
-      patches,
-      action,
-      revision,
-      chart: await this.#tools.charts.obtain(chart, { ...this.#request, content }),
-    };
+    // The store checks every file of a chart that it gives, and then keeps it for half an hour at least.
+    const prepared = await remember(
+      this.#prepared,
+      `${Math.floor(Date.now() / 60_000)} ${chartIdentity(chart)}`,
+      () => this.#tools.charts.obtain(chart, { ...this.#request, content }),
+    );
+    return { release, values, patches, action, revision, chart: prepared };
   }
 
   /** Those that the entry applies. */

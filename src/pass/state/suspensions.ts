@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 
 import * as z from 'zod';
 
+import { coalesce } from '../../async.ts';
 import { forget } from '../../decide/ledger.ts';
 import { FLEET, SYSTEM_NAMESPACE } from '../../decide/marks.ts';
 import type { Suspension } from '../../decide/outcome.ts';
@@ -44,9 +45,7 @@ export class Suspensions {
     this.#fleet = fleet;
   }
 
-  async read(): Promise<SuspensionRecord> {
-    return (await this.#fetch()).record;
-  }
+  readonly read: () => Promise<SuspensionRecord> = coalesce(async () => (await this.#fetch()).record);
 
   suspend(id: string, who: string, reason: string | undefined): Promise<void> {
     const since = new Date(this.#kube.transport.now()).toISOString();
