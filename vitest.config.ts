@@ -25,7 +25,9 @@ export default defineConfig({
           globalSetup: ['test/e2e/harness/build.ts', 'test/testbed/global-setup.ts'],
           testTimeout: 180_000,
           hookTimeout: 120_000,
-          maxWorkers: 3,
+          maxWorkers: 4,
+          // A worker's processes, which have the command loaded, then serve all of its files.
+          isolate: false,
           // After the unit tests, which would otherwise compete with the clusters.
           sequence: { groupOrder: 1 },
         },
