@@ -1,9 +1,18 @@
 import { expect, inject, test } from 'vitest';
 import { runCampaign, total } from '../soak/campaign.ts';
-import { two } from '../testbed/shared-clusters.ts';
+import { SETUPS } from '../soak/setups.ts';
+import { one, two } from '../testbed/shared-clusters.ts';
 
 test('random commits under random faults break no promise, and one sweep leaves the cluster equal to git', async () => {
-  const tally = await runCampaign({ cluster: two, dist: inject('dist'), seed: 1, faults: 15, fleets: 3 });
+  const setups = SETUPS.filter(({ name }) => name === 'push' || name === 'pull, then push');
+  const tally = await runCampaign({
+    clusters: [two, one],
+    setups,
+    dist: inject('dist'),
+    seed: 1,
+    faults: 15,
+    fleets: setups.length,
+  });
 
   const journals = tally.failures.flatMap(({ journal }) => journal).join('\n');
   expect(

@@ -27,7 +27,7 @@ export function armApiFault(proxy: ApiProxy, dice: Dice, onHit: (fault: string, 
   // Helm only reads, and little.
   const [atHelm, atLease] = [dice.chance(15), dice.chance(15)];
   const atWrite = !atHelm && dice.chance(70);
-  let skip = dice.below(atHelm ? 6 : atWrite ? 16 : 50);
+  let skip = dice.below(atHelm ? 6 : atWrite ? 24 : 70);
   // Fermata's own retries hide a short fault, so most last until the client has given the request up.
   let repeats = dice.pick(atHelm ? [1, 2, 4] : [1, 4, 4, 8]);
   let victim: string | undefined;

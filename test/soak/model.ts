@@ -5,6 +5,15 @@ export type Colour = (typeof COLOURS)[number];
 /** The two config entries. Each holds one half of what feeds the releases. */
 export const ENTRIES = ['left', 'right'] as const;
 
+export const SLIPS = [
+  'break a file',
+  'mistype a label',
+  'blank the profiles',
+  'blank a config file',
+  'delete profiles/',
+] as const;
+export type Slip = (typeof SLIPS)[number];
+
 export interface Release {
   name: string;
   profile: string;
@@ -13,6 +22,10 @@ export interface Release {
   selector: number;
   /** Whether it reads both halves of the feed by `valuesFrom`. */
   fed: boolean;
+  /** Whether Jobs run before and after each revision, and before the uninstall. */
+  hooked: boolean;
+  /** Whether its pods take a while to become ready. */
+  slow: boolean;
   /** Set if only a cluster of that colour has it. */
   only?: Colour;
 }
@@ -33,15 +46,18 @@ export interface Model {
   releases: Release[];
   things: Thing[];
   feed: number;
-  broken: boolean;
+  /** A mistake in this commit alone, which must change nothing in a cluster. */
+  slip?: Slip;
+  /** The release whose last hook fails, in this commit alone. */
+  failing?: string;
 }
 
 export const FIRST: Model = {
   colour: 'blue',
   entries: { left: 'base', right: 'apps' },
   releases: [
-    { name: 'web', profile: 'apps', value: 0, selector: 0, fed: true },
-    { name: 'db', profile: 'base', value: 0, selector: 0, fed: false },
+    { name: 'web', profile: 'apps', value: 0, selector: 0, fed: true, hooked: false, slow: true },
+    { name: 'db', profile: 'base', value: 0, selector: 0, fed: false, hooked: true, slow: false },
   ],
   things: [
     { name: 'notes', kind: 'ConfigMap', owner: 'web' },
@@ -49,7 +65,6 @@ export const FIRST: Model = {
     { name: 'data', kind: 'PersistentVolumeClaim', owner: 'db' },
   ],
   feed: 0,
-  broken: false,
 };
 
 export const releasesOf = (model: Model) =>
@@ -77,7 +92,8 @@ const EDITS: Record<string, Edit> = {
     if (model.releases.length > 3) model.releases.shift();
     const { profile } = dice.pick(model.releases);
     const only = dice.chance(30) ? model.colour : undefined;
-    model.releases.push({ name: `app-${n}`, profile, value: n, selector: 0, fed: dice.chance(50), only });
+    const [fed, hooked, slow] = [50, 40, 30].map(dice.chance);
+    model.releases.push({ name: `app-${n}`, profile, value: n, selector: 0, fed, hooked, slow, only });
   },
   'remove a release': (model, dice) =>
     model.releases.length > 1 && model.releases.splice(dice.below(model.releases.length), 1),
@@ -97,14 +113,24 @@ const EDITS: Record<string, Edit> = {
   },
 };
 
+/** Whether a cluster can come to equal it. */
+export const isSound = ({ slip, failing }: Model) => slip === undefined && failing === undefined;
+
 /** The commit that follows a history, and what it does. */
 export function nextCommit(history: readonly Model[], dice: Dice): { model: Model; edits: string[] } {
-  const model = { ...structuredClone(history[history.length - 1]), broken: false };
-  if (history.length > 1 && dice.chance(20))
-    return { model: { ...history[history.length - 2], broken: false }, edits: ['revert'] };
+  const mended = (back: number) => ({
+    ...structuredClone(history[history.length - back]),
+    slip: undefined,
+    failing: undefined,
+  });
+  const model = mended(1);
+  if (history.length > 1 && dice.chance(15)) return { model: mended(2), edits: ['revert'] };
+  if (dice.chance(15)) {
+    const slip = dice.pick(SLIPS);
+    return { model: { ...model, slip }, edits: [slip] };
+  }
   const edits = Array.from({ length: 1 + dice.below(2) }, () => dice.pick(Object.keys(EDITS)));
   for (const [index, edit] of edits.entries()) EDITS[edit](model, dice, history.length * 2 + index);
-  if (!dice.chance(6)) return { model, edits };
-  // What cannot be read would be a mass removal, if it were taken for empty.
-  return { model: { ...model, broken: true }, edits: [...edits, 'break a file'] };
+  if (!dice.chance(15)) return { model, edits };
+  return { model: { ...model, failing: dice.pick(model.releases).name }, edits: [...edits, 'fail a hook'] };
 }

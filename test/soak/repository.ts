@@ -1,6 +1,8 @@
+import { sha256 } from '../../src/json.ts';
 import * as k from '../e2e/harness/objects.ts';
 import type { Files } from '../testbed/git-repo.ts';
 import { COLOURS, ENTRIES, releasesOf, thingsOf, type Model, type Release } from './model.ts';
+import { AGENT_TOKEN, STAGES, type Setup } from './setups.ts';
 
 const yaml = (...values: object[]) => values.map((value) => JSON.stringify(value, null, 2)).join('\n---\n');
 const fermata = (kind: string, metadata: object, spec: object) => ({
@@ -9,6 +11,12 @@ const fermata = (kind: string, metadata: object, spec: object) => ({
   metadata,
   spec,
 });
+
+const TEMPLATE = `{{- range concat .Values.objects .Values.hooks }}
+---
+{{ toYaml . | replace "RANDOM" (randAlphaNum 12) }}
+{{- end }}
+`;
 
 const thingsOwnedBy = (model: Model, owner: string) =>
   thingsOf(model)
@@ -21,15 +29,43 @@ const configOf = (model: Model, entry: string) => [
 ];
 
 /** One object is named after the value, so that every change of it has something to delete. */
-const ownObjectsOf = (model: Model, { name, value, selector }: Release) => [
-  k.configMap(`${name}-v${value}`),
-  k.deployment(name, { app: `${name}-${selector}`, image: `app:${value}` }, { spec: { replicas: 0 } }),
-  ...thingsOwnedBy(model, name),
-];
+function ownObjectsOf(model: Model, { name, value, selector, slow }: Release) {
+  const template = { metadata: { annotations: { 'testbed/delay': '2000' } } };
+  const spec = slow ? { replicas: 1, template } : { replicas: 0 };
+  return [
+    k.configMap(`${name}-v${value}`),
+    k.deployment(name, { app: `${name}-${selector}`, image: `app:${value}` }, { spec }),
+    ...thingsOwnedBy(model, name),
+  ];
+}
+
+/** Each render gives a hook another one, so a Job with a known one is a second run in the same revision. */
+export const RENDER = 'soak/render';
+
+function hooksOf({ failing }: Model, { name, hooked }: Release) {
+  const hook = (events: string, image?: string) =>
+    k.hook(
+      k.job(`${name}-${events.split(',')[0]}`, image, {
+        metadata: { annotations: { [RENDER]: 'r-RANDOM' } },
+      }),
+      events,
+    );
+  return [
+    ...(hooked ? [hook('pre-install,pre-upgrade'), hook('pre-delete')] : []),
+    ...(hooked || failing === name
+      ? [hook('post-install,post-upgrade', failing === name ? 'crash:1' : undefined)]
+      : []),
+  ];
+}
+
+const chartValuesOf = (model: Model, release: Release) => ({
+  objects: ownObjectsOf(model, release),
+  hooks: hooksOf(model, release),
+});
 
 /** The values that a revision of a release has, if it is made from this commit alone. */
 export const valuesOf = (model: Model, release: Release) => ({
-  objects: ownObjectsOf(model, release),
+  ...chartValuesOf(model, release),
   ...(release.fed && { left: `v${model.feed}`, right: `v${model.feed}` }),
 });
 
@@ -51,8 +87,19 @@ function orphansOf(history: readonly Model[]): string[] {
   return [...new Set(left)].filter((key) => key.startsWith('PersistentVolumeClaim/'));
 }
 
+/** The releases that have gone in a commit that changed the label. Only a slip's removals are left for the limits to hold. */
+function approvalsOf(history: readonly Model[]): string[] {
+  const names = history.map((model) => releasesOf(model).map(({ name }) => name));
+  const gone = history.flatMap((model, at) =>
+    at > 0 && model.colour !== history[at - 1].colour
+      ? names[at - 1].filter((name) => !names[at].includes(name))
+      : [],
+  );
+  return [...new Set(gone)].filter((name) => !names[names.length - 1].includes(name));
+}
+
 /** The whole repository at the last commit of a history. The fleet and its namespace share a name. */
-export function filesOf(history: readonly Model[], namespace: string): Files {
+export function filesOf(history: readonly Model[], namespace: string, { engine, modes }: Setup): Files {
   const model = history[history.length - 1];
   const orphans = orphansOf(history);
   const adopt = (objects: any[]) =>
@@ -74,12 +121,10 @@ export function filesOf(history: readonly Model[], namespace: string): Files {
           name: release.name,
           namespace,
           chart: { path: 'charts/soak' },
-          values: { objects },
+          values: chartValuesOf(seen, release),
           recreate: ['Deployment'],
           adopt: adopt(objects),
           timeout: '60s',
-          // Nothing binds a claim here.
-          wait: objects.every(({ kind }) => kind !== 'PersistentVolumeClaim'),
           valuesFrom: release.fed
             ? ENTRIES.map((entry) => ({ kind: 'ConfigMap', name: `feed-${entry}` }))
             : [],
@@ -91,12 +136,40 @@ export function filesOf(history: readonly Model[], namespace: string): Files {
   const names = new Set([...Object.values(model.entries), ...model.releases.map((one) => one.profile)]);
   const profiles = yaml(...[...names].flatMap((name) => COLOURS.map((colour) => profile(name, colour))));
 
+  const { slip } = model;
+  const stages = STAGES.map((name) => ({
+    name,
+    clusterSelector: { matchLabels: { stage: name } },
+    soak: '1s',
+  }));
+  const fleet = {
+    maxUninstalls: 100,
+    maxFleetUninstalls: 0,
+    maxPrunes: 0,
+    approvedUninstalls: approvalsOf(history).map((name) => `${namespace}/${name}`),
+    rollout: modes.length > 1 ? { stages } : undefined,
+  };
+  const clusters = modes.map((mode, at) =>
+    fermata(
+      'Cluster',
+      {
+        name: STAGES[at],
+        labels: { stage: STAGES[at], colour: slip === 'mistype a label' ? 'bleu' : model.colour },
+      },
+      { engine, connection: mode === 'pull' ? { agent: { tokenSha256: sha256(AGENT_TOKEN) } } : undefined },
+    ),
+  );
+
   return {
-    'fermata.yaml': yaml(fermata('Fleet', { name: namespace }, { maxUninstalls: 100 })),
-    'clusters/one.yaml': yaml(fermata('Cluster', { name: 'one', labels: { colour: model.colour } }, {})),
-    'profiles/all.yaml': model.broken ? profiles.slice(0, -5) : profiles,
+    'fermata.yaml': yaml(fermata('Fleet', { name: namespace }, fleet)),
+    'clusters/all.yaml': yaml(...clusters),
+    'profiles/all.yaml': profiles,
     ...Object.fromEntries(ENTRIES.map((entry) => [`config/${entry}.yaml`, yaml(...configOf(model, entry))])),
     'charts/soak/Chart.yaml': 'apiVersion: v2\nname: soak\nversion: 1.0.0\n',
-    'charts/soak/templates/objects.yaml': '{{- range .Values.objects }}\n---\n{{ toYaml . }}\n{{- end }}\n',
+    'charts/soak/templates/objects.yaml': TEMPLATE,
+    ...(slip === 'break a file' && { 'profiles/all.yaml': profiles.slice(0, -5) }),
+    ...(slip === 'blank the profiles' && { 'profiles/all.yaml': '' }),
+    ...(slip === 'blank a config file' && { 'config/left.yaml': '' }),
+    ...(slip === 'delete profiles/' && { profiles: null }),
   };
 }

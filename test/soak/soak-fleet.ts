@@ -9,24 +9,46 @@ import { startGitServer } from '../testbed/git-server.ts';
 import { kubeconfigOf } from '../testbed/kubeconfig.ts';
 import { ensureTools } from '../testbed/tools.ts';
 import { deliver, pushPayload, ZERO_SHA } from '../testbed/webhook.ts';
-import { startHubProcess, type HubProcess } from './hub-process.ts';
 import type { Model } from './model.ts';
+import { startAgent, startHub, type HubLink, type Process } from './processes.ts';
 import { filesOf } from './repository.ts';
+import { STAGES, type Setup } from './setups.ts';
 
 const SECRET = 'soak';
 const REPO = 'acme/fleet';
 
 export type SoakFleet = Awaited<ReturnType<typeof createFleet>>;
+export type Site = Awaited<ReturnType<typeof createSite>>;
 
-/** A repository, a git server and a proxy for one fleet, with a namespace of its name. */
-export async function createFleet(cluster: TestCluster, dist: string, note: (line: string) => void) {
+/** One of a fleet's clusters, behind a proxy. */
+async function createSite(fleet: string, cluster: TestCluster, name: string, mode: string) {
+  const lease = ['Lease', 'fermata-system', `lock-${fleet}`] as const;
+  return {
+    name,
+    mode,
+    cluster,
+    proxy: await startApiProxy(cluster),
+    /** The id of the process that has the Lease. */
+    holder: async () => Number((await cluster.get(...lease))?.spec.holderIdentity?.split('/')[1]),
+    /** As if the 20 seconds had passed. Only for a holder that is dead. */
+    expireLease: () => cluster.patch(...lease, { spec: { renewTime: '2020-01-01T00:00:00.000000Z' } }),
+  };
+}
+
+/** A repository and a git server for one fleet, which has a namespace of its name in each cluster. */
+export async function createFleet(
+  setup: Setup,
+  clusters: TestCluster[],
+  dist: string,
+  note: (line: string) => void,
+) {
   const name = `soak-${randomBytes(4).toString('hex')}`;
   const directory = await mkdtemp(join(tmpdir(), 'fermata-soak-'));
-  const [repo, git, proxy, tools] = await Promise.all([
+  const [repo, git, tools, sites] = await Promise.all([
     createRepo(join(directory, 'repo')),
     startGitServer(join(directory, 'git')),
-    startApiProxy(cluster),
     ensureTools(['helm']),
+    Promise.all(setup.modes.map((mode, at) => createSite(name, clusters[at], STAGES[at], mode))),
   ]);
   const remote = await git.publish(repo, REPO);
   const env = {
@@ -39,36 +61,46 @@ export async function createFleet(cluster: TestCluster, dist: string, note: (lin
     FERMATA_WEBHOOK_SECRET: SECRET,
     FERMATA_SWEEP_INTERVAL: '24h',
   };
-  await writeFile(env.KUBECONFIG, kubeconfigOf({ one: proxy }));
-  const hubs: HubProcess[] = [];
-  const lease = ['Lease', 'fermata-system', `lock-${name}`] as const;
-  let head = ZERO_SHA;
+  await writeFile(
+    env.KUBECONFIG,
+    kubeconfigOf(Object.fromEntries(sites.map((site) => [site.name, site.proxy]))),
+  );
+  const processes: Process[] = [];
+  const launch = (role: string) => {
+    const label = `${role} ${processes.length}`;
+    return { dist, env, onLine: (line: string) => note(`  ${label}: ${line}`) };
+  };
+  const kept = <T extends Process>(started: T) => {
+    processes.push(started);
+    return started;
+  };
+  let [head, folders] = [ZERO_SHA, 0];
 
   return {
     name,
-    proxy,
+    sites,
     /** Commits and pushes. Gives the payload of the webhook, which is still to be delivered. */
     async push(history: readonly Model[]) {
-      const [before, after] = [head, (head = await repo.commit(filesOf(history, name)))];
+      const [before, after] = [head, (head = await repo.commit(filesOf(history, name, setup)))];
+      note(`PUSHED: ${after}`);
       await remote.push();
       return pushPayload({ repo: REPO, cloneUrl: remote.url, ref: 'refs/heads/main', before, after });
     },
-    deliver: (hub: HubProcess, payload: object) =>
-      deliver(`${hub.url}/webhook`, { event: 'push', payload, secret: SECRET }),
-    /** On the data folder of an earlier hub, or on a new one. */
-    async startHub(dataDir = join(directory, `hub-${hubs.length}`)) {
-      const number = hubs.length;
-      hubs.push(await startHubProcess(dist, dataDir, env, (line) => note(`  hub ${number}: ${line}`)));
-      return hubs[number];
-    },
-    holds: async (hub: HubProcess): Promise<boolean> =>
-      (await cluster.get(...lease))?.spec.holderIdentity?.split('/')[1] === String(hub.pid),
-    /** As if the 20 seconds had passed. Only for a holder that is dead: a frozen one's helm may still run. */
-    expireLease: () => cluster.patch(...lease, { spec: { renewTime: '2020-01-01T00:00:00.000000Z' } }),
+    deliver: (hub: string, payload: object) =>
+      deliver(`${hub}/webhook`, { event: 'push', payload, secret: SECRET }),
+    /** A rival starts with an empty store, and any other with that of the hub before it. */
+    startHub: (isRival: boolean) =>
+      startHub(launch('hub'), join(directory, `hub-${(folders += Number(isRival))}`)).then(kept),
+    startAgent: (site: Site, link: HubLink) => startAgent(launch('agent'), site.name, link).then(kept),
     async close() {
-      await Promise.all(hubs.map((hub) => hub.kill()));
-      await Promise.all([proxy.close(), git.close()]);
+      await Promise.all(processes.map((one) => one.kill()));
+      await Promise.all([git.close(), ...sites.map(({ proxy }) => proxy.close())]);
       await rm(directory, { recursive: true, force: true, maxRetries: 3 });
+      // Every later pass on these clusters would read them.
+      for (const { cluster } of sites) {
+        await cluster.request('DELETE', `/api/v1/namespaces/${name}/secrets?labelSelector=owner%3Dhelm`);
+        await cluster.request('DELETE', `/api/v1/namespaces/fermata-system/secrets/ledger-${name}`);
+      }
     },
   };
 }

@@ -3,8 +3,10 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import * as z from 'zod';
+import { startFlux } from '../e2e/flux/controllers.ts';
 import { startTestbed } from '../testbed/testbed.ts';
 import { runCampaign, total, type Failure, type Tally } from './campaign.ts';
+import { SETUPS, STAGES } from './setups.ts';
 
 const text = { type: 'string' } as const;
 const positive = z.coerce.number().int().positive();
@@ -12,7 +14,7 @@ const { dist, ...options } = z
   .object({
     faults: positive.default(300),
     seed: positive.default(1 + Math.floor(Math.random() * 1e6)),
-    fleets: positive.default(6),
+    fleets: positive.default(8),
     dist: z.string().default('dist'),
   })
   .parse(parseArgs({ options: { faults: text, seed: text, fleets: text, dist: text } }).values);
@@ -39,15 +41,19 @@ const began = Date.now();
 const seconds = () => Math.round((Date.now() - began) / 1000);
 const testbed = await startTestbed();
 try {
-  const cluster = await testbed.startCluster('one');
-  const { faults, edits, rounds, failures } = await runCampaign({
+  const clusters = await Promise.all(STAGES.map(testbed.startCluster));
+  const stops = await Promise.all(clusters.map((cluster) => startFlux(cluster)));
+  const { faults, edits, setups, rounds, failures } = await runCampaign({
     ...options,
-    cluster,
+    clusters,
+    setups: SETUPS,
     onRound,
     onFailure,
     dist: resolve(dist),
   });
+  await Promise.all(stops.map((stop) => stop()));
   print('edits', edits);
+  print('faults, by setup', setups);
   print('faults', faults);
   console.log(`\n${rounds} rounds in ${seconds()} s; ${failures.length} failed.`);
   if (failures.length > 0) process.exitCode = 1;

@@ -1,60 +1,88 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '../testbed/eventually.ts';
-import { armApiFault, isWrite } from './api-faults.ts';
+import { armApiFault } from './api-faults.ts';
 import type { Dice } from './dice.ts';
-import type { HubProcess } from './hub-process.ts';
+import type { HubLink, Process } from './processes.ts';
 import type { SoakFleet } from './soak-fleet.ts';
+import { PATIENCE, Victim, type OnHit } from './victim.ts';
 
-const PATIENCE = { timeout: 180_000, interval: 300 };
-
-/** Runs a fleet's hub, and does it harm. `onHit` hears only of the faults that really struck. */
+/** Runs a fleet's hub and agents, and does them harm. `onHit` hears only of the faults that really struck. */
 export class Turmoil {
   readonly #fleet: SoakFleet;
   readonly #dice: Dice;
-  readonly #onHit: (fault: string, where?: string) => void;
+  readonly #onHit: OnHit;
+  readonly #hub: Victim<Process & { url: string }>;
+  /** The hub first. */
+  readonly #victims: Victim<Process>[];
   /** Webhooks that a later one will overtake. */
   readonly #late: object[] = [];
-  #hub: HubProcess | undefined;
-  #state: 'running' | 'dead' | 'frozen' = 'dead';
+  /** What becomes of the agents' next requests to the hub. */
+  #fates: ReturnType<HubLink['fateOf']>[] = [];
 
-  constructor(fleet: SoakFleet, dice: Dice, onHit: (fault: string, where?: string) => void) {
+  constructor(fleet: SoakFleet, dice: Dice, onHit: OnHit) {
     this.#fleet = fleet;
     this.#dice = dice;
     this.#onHit = onHit;
+    const link: HubLink = {
+      url: () => this.#hub.current?.url ?? '',
+      fateOf: (request) => {
+        const fate = this.#fates.shift();
+        if (fate) onHit(`${fate} lost between agent and hub`, request);
+        return fate;
+      },
+    };
+    const sitesIn = (mode: string) => fleet.sites.filter((site) => site.mode === mode);
+    this.#hub = new Victim('hub', sitesIn('push'), fleet.startHub, onHit);
+    const agents = sitesIn('pull').map(
+      (site) => new Victim('agent', [site], () => fleet.startAgent(site, link), onHit),
+    );
+    this.#victims = [this.#hub, ...agents];
   }
 
-  /** Lets the hub act on a push, under faults. It may be left dead or frozen, for the next call to find. */
+  /** Lets the fleet act on a push, under faults. A process may be left dead, frozen or at work, for the next call to find. */
   async meet(payload: object): Promise<void> {
-    const [dice, { proxy }] = [this.#dice, this.#fleet];
-    const disarms = Array.from({ length: dice.below(11) }, () => armApiFault(proxy, dice, this.#onHit));
-    const [fate, signal] = [dice.below(10), dice.below(20)];
-    const [skip, lands] = [2 + dice.below(16), dice.chance(50)];
-
-    const hub = await this.#revive();
-    if (signal < 8) disarms.push(this.#armSignal(hub, signal < 2 ? 'SIGSTOP' : 'SIGKILL', skip, lands));
-    await this.#deliver(hub, payload, fate).catch((error: unknown) => {
-      if (this.#state === 'running') throw error;
-    });
-    await eventually(async () => this.#state !== 'running' || hub.isIdle(), PATIENCE);
-    for (const disarm of disarms) disarm();
-    proxy.clear();
-  }
-
-  /** Exactly one sweep, with no faults: that with which a new hub starts. */
-  async sweep(): Promise<void> {
-    // A frozen hub's rival would sweep too, so that one is only woken.
-    if (this.#hub && this.#state === 'frozen') {
-      this.#hub.signal('SIGCONT');
-      await eventually(this.#hub.isIdle, PATIENCE);
+    const dice = this.#dice;
+    const disarms = this.#fleet.sites.flatMap(({ proxy }) =>
+      Array.from({ length: dice.below(20) }, () => armApiFault(proxy, dice, this.#onHit)),
+    );
+    for (const victim of this.#victims) await victim.revive();
+    for (const victim of this.#victims.filter(({ sites }) => sites.length > 0)) {
+      const [signal, skip, lands] = [dice.below(20), 1 + dice.below(16), dice.chance(50)];
+      if (signal < 11)
+        disarms.push(victim.arm(dice.pick(victim.sites), signal < 1 ? 'SIGSTOP' : 'SIGKILL', skip, lands));
     }
-    this.#state = 'dead';
-    const hub = await this.#revive();
-    await eventually(hub.isIdle, PATIENCE);
+    this.#fates = Array.from({ length: 6 }, () =>
+      dice.chance(12) ? dice.pick(['request', 'answer']) : undefined,
+    );
+
+    await this.#deliver(payload, dice.below(10)).catch((error: unknown) => {
+      if (this.#hub.state === 'running') throw error;
+    });
+    // So some commits come in the middle of a wait or a hook.
+    await this.#rest(dice.chance(25) ? Date.now() + 1000 + dice.below(4000) : Infinity);
+    for (const disarm of disarms) disarm();
+    for (const { proxy } of this.#fleet.sites) proxy.clear();
+    this.#fates = [];
   }
 
-  async #deliver(hub: HubProcess, payload: object, fate: number): Promise<void> {
+  /** Exactly one sweep, with no faults: that with which a new hub, or a new agent, starts. */
+  async sweep(): Promise<void> {
+    for (const victim of this.#victims) {
+      await victim.restart();
+      await eventually(() => victim.isAtRest(0), PATIENCE);
+    }
+  }
+
+  async #rest(atLatest: number) {
+    for (const victim of this.#victims) {
+      const since = Date.now();
+      const isOver = () => Date.now() > atLatest || this.#hub.state !== 'running';
+      await eventually(() => isOver() || victim.isAtRest(since), PATIENCE);
+    }
+  }
+
+  async #deliver(payload: object, fate: number): Promise<void> {
     const send = async (sent: object) => {
-      const { status, body } = await this.#fleet.deliver(hub, sent);
+      const { status, body } = await this.#fleet.deliver(this.#hub.current?.url ?? '', sent);
       if (status !== 202) throw new Error(`the hub answered a webhook with ${status}: ${body}`);
     };
     if (fate === 0) return this.#onHit('webhook lost');
@@ -62,43 +90,5 @@ export class Turmoil {
     await send(payload);
     if (fate === 2) await send(payload).then(() => this.#onHit('webhook repeated'));
     for (const late of this.#late.splice(0)) await send(late).then(() => this.#onHit('webhook reordered'));
-  }
-
-  /** Strikes at a write, so under the Lease. If a killed hub's write `lands`, it never learns of that. */
-  #armSignal(hub: HubProcess, signal: 'SIGKILL' | 'SIGSTOP', skip: number, lands: boolean) {
-    return this.#fleet.proxy.intercept((request) => {
-      if (!isWrite(request) || request.path.includes('/leases') || skip-- !== 0) return undefined;
-      hub.signal(signal);
-      this.#state = signal === 'SIGKILL' ? 'dead' : 'frozen';
-      if (signal === 'SIGSTOP') return undefined;
-      this.#onHit('hub killed', `${request.method} ${request.path}, which ${lands ? 'lands' : 'is lost'}`);
-      return lands ? 'drop-response' : 'drop';
-    });
-  }
-
-  async #revive(): Promise<HubProcess> {
-    const [fleet, old] = [this.#fleet, this.#hub];
-    if (old && this.#state === 'running') return old;
-    if (old && this.#state === 'frozen') {
-      const rival = (this.#hub = await fleet.startHub());
-      const first = await eventually(
-        async () => ((await fleet.holds(rival)) && 'took') || ((await rival.isIdle()) && 'idle'),
-        PATIENCE,
-      );
-      if (first === 'took') this.#onHit('hub frozen past its Lease');
-      old.signal('SIGCONT');
-      for (const hub of [old, rival]) await eventually(hub.isIdle, PATIENCE);
-      await old.kill();
-    } else {
-      await old?.kill();
-      if (old && (await fleet.holds(old))) {
-        // Time for the API server to finish what it was sent.
-        await sleep(500);
-        await fleet.expireLease();
-      }
-      this.#hub = await fleet.startHub(old?.dataDir);
-    }
-    this.#state = 'running';
-    return this.#hub;
   }
 }

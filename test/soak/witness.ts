@@ -1,79 +1,75 @@
 import { createInterface } from 'node:readline';
 import { isDeepStrictEqual } from 'node:util';
-import { gunzipSync } from 'node:zlib';
 import type { TestCluster } from '../testbed/cluster.ts';
 import { createApiClient } from '../testbed/cluster/api-client.ts';
 import { eventually } from '../testbed/eventually.ts';
-import { releasesOf, type Model } from './model.ts';
-import { objectsOf, valuesOf } from './repository.ts';
+import { Judge, type Sighting } from './judge.ts';
+import type { Model } from './model.ts';
 
-export const KINDS = { ConfigMap: 'api/v1', PersistentVolumeClaim: 'api/v1', Deployment: 'apis/apps/v1' };
-const WATCHED = Object.entries({ ...KINDS, Secret: 'api/v1' });
+const WATCHED = [
+  { kind: 'ConfigMap', api: 'api/v1', labels: '' },
+  { kind: 'PersistentVolumeClaim', api: 'api/v1', labels: '' },
+  { kind: 'Secret', api: 'api/v1', labels: 'owner=helm' },
+  { kind: 'Deployment', api: 'apis/apps/v1', labels: '' },
+  { kind: 'Job', api: 'apis/batch/v1', labels: '' },
+];
 
-/** What one event breaks. A pass may be working towards any of `commits`, so any of them can excuse it. */
-function offenceOf(type: string, object: any, commits: readonly Model[]): string | undefined {
-  const { kind, metadata } = object;
-  if (kind === 'Secret') {
-    const { name, status, version } = metadata.labels;
-    const defined = commits.map((model) => releasesOf(model).find((release) => release.name === name));
-    if (status.startsWith('uninstall') && !defined.includes(undefined))
-      return `the release ${name} stayed in git, and was uninstalled`;
-    if (type !== 'ADDED') return undefined;
-    const packed = Buffer.from(Buffer.from(object.data.release, 'base64').toString(), 'base64');
-    const { config } = JSON.parse(gunzipSync(packed).toString());
-    return defined.some((release, at) => release && isDeepStrictEqual(valuesOf(commits[at], release), config))
-      ? undefined
-      : `revision ${version} of ${name} has the values of no one commit (${config.left}, ${config.right})`;
-  }
-
-  if (type !== 'DELETED' && !metadata.deletionTimestamp) return undefined;
-  const key = `${kind}/${metadata.name}`;
-  if (kind === 'PersistentVolumeClaim') return `the kept ${key} was deleted`;
-  const stays = commits.every((model) => {
-    const wanted = objectsOf(model).get(key)?.object;
-    return wanted && isDeepStrictEqual(wanted.spec?.selector, object.spec?.selector);
-  });
-  return stays ? `${key} stayed in git, and was deleted` : undefined;
+export async function listWatched(cluster: TestCluster, namespace: string) {
+  return (await Promise.all(WATCHED.map(({ kind, labels }) => cluster.list(kind, namespace, labels)))).flat();
 }
 
-/** Watches a namespace on a connection of its own, which no fault touches. */
+/** Watches a fleet's namespace in each of its clusters, on connections of its own, which no fault touches. */
 export async function startWitness(
-  cluster: TestCluster,
+  clusters: TestCluster[],
   namespace: string,
   commits: () => readonly Model[],
-  report: (offence: string) => void,
 ) {
-  const client = createApiClient(cluster);
-  const seen = new Map<string, string>();
-  let isStopped = false;
+  const clients = clusters.map(createApiClient);
+  const judge = new Judge(namespace);
+  const versions = new Map<string, string>();
+  const unjudged: Sighting[] = [];
+  const troubles: string[] = [];
 
-  for (const [kind, api] of WATCHED) {
-    const path = `/${api}/namespaces/${namespace}/${kind.toLowerCase()}s`;
-    const events = await client.open('GET', `${path}?watch=true&resourceVersion=0&timeoutSeconds=86400`);
-    const read = async () => {
-      for await (const line of createInterface({ input: events })) {
-        const { type, object } = JSON.parse(line);
-        if (type === 'DELETED') seen.delete(object.metadata.uid);
-        else seen.set(object.metadata.uid, object.metadata.resourceVersion);
-        const offence = offenceOf(type, object, commits());
-        if (offence) report(offence);
-      }
-    };
-    const ended = (why: unknown) => isStopped || report(`the watch of ${kind} ended early: ${String(why)}`);
-    read().then(ended, ended);
+  for (const [stage, client] of clients.entries()) {
+    for (const { kind, api, labels } of WATCHED) {
+      const query = new URLSearchParams({
+        watch: 'true',
+        resourceVersion: '0',
+        timeoutSeconds: '86400',
+        labelSelector: labels,
+      });
+      const events = await client.open(
+        'GET',
+        `/${api}/namespaces/${namespace}/${kind.toLowerCase()}s?${query}`,
+      );
+      const read = async () => {
+        for await (const line of createInterface({ input: events })) {
+          const { type, object } = JSON.parse(line);
+          if (type === 'DELETED') versions.delete(object.metadata.uid);
+          else versions.set(object.metadata.uid, object.metadata.resourceVersion);
+          unjudged.push({ stage, type, object, commits: commits() });
+        }
+      };
+      const ended = (why: unknown) => troubles.push(`the watch of ${kind} ended early: ${String(why)}`);
+      read().then(ended, ended);
+    }
   }
 
   return {
-    /** Resolves once all that has happened so far is judged. */
-    caughtUp: () =>
-      eventually(async () => {
-        const live = (await Promise.all(WATCHED.map(([kind]) => cluster.list(kind, namespace)))).flat();
-        const versions = new Map(live.map(({ metadata }) => [metadata.uid, metadata.resourceVersion]));
-        return isDeepStrictEqual(versions, seen);
-      }),
-    stop() {
-      isStopped = true;
-      client.close();
+    /** All that has broken a promise since the last call. */
+    async offences() {
+      await eventually(async () => {
+        const live = (await Promise.all(clusters.map((cluster) => listWatched(cluster, namespace)))).flat();
+        return isDeepStrictEqual(
+          new Map(live.map(({ metadata }) => [metadata.uid, metadata.resourceVersion])),
+          versions,
+        );
+      });
+      // The clusters share one etcd, so its versions put the events of all the watches in order.
+      const versionOf = ({ object }: Sighting) => Number(object.metadata.resourceVersion);
+      const sightings = unjudged.splice(0).sort((a, b) => versionOf(a) - versionOf(b));
+      return [...troubles, ...sightings.flatMap((sighting) => judge.see(sighting) ?? [])];
     },
+    stop: () => clients.forEach((client) => client.close()),
   };
 }
