@@ -16,6 +16,8 @@ export interface Taker {
   readonly id: string;
   /** False if it changed together with the giver, and cannot be rendered to find out. */
   readonly certain: boolean;
+  /** It is not `id` that may want the object, but something that left git with it. */
+  readonly isHeldSlip?: boolean;
 }
 
 /** An object that might be deleted, and all that is known to depend on it. */
@@ -172,7 +174,8 @@ export function describeStay(key: string, ruling: Ruling): string[] {
     case 'let-go':
       return [`leaves ${name}, which was let go earlier`];
     case 'wanted': {
-      const { id, certain } = ruling.taker;
+      const { id, certain, isHeldSlip } = ruling.taker;
+      if (isHeldSlip) return [`leaves ${name} while the removal of ${id} is held`];
       return [`leaves ${name} ${certain ? `to ${id}` : `until it is known whether ${id} wants it`}`];
     }
     case 'used':

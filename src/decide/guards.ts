@@ -32,7 +32,13 @@ export type Removal =
   | { readonly type: 'remove'; readonly approved: boolean }
   /** Drop it from the ledger, and leave it in the cluster. */
   | { readonly type: 'let-go'; readonly why: string }
-  | { readonly type: 'hold'; readonly reason: string; readonly excess?: Excess | undefined };
+  /** `mayBeSlip` if nobody has stated it. */
+  | {
+      readonly type: 'hold';
+      readonly reason: string;
+      readonly excess?: Excess | undefined;
+      readonly mayBeSlip?: boolean;
+    };
 
 export const TRIAL_DAYS = 7;
 
@@ -60,7 +66,8 @@ function judgeCounted(departure: Departure, objection: Objection | undefined, se
   if (departure.onRemove === 'block') return hold('it has onRemove: block', approve);
   if (!objection) return { type: 'remove', approved: false };
   const { why, excess } = objection;
-  return { ...hold(isImplied(departure) ? `${describeCause(departure)}; so ${why}` : why, approve), excess };
+  const mayBeSlip = isImplied(departure);
+  return { ...hold(mayBeSlip ? `${describeCause(departure)}; so ${why}` : why, approve), excess, mayBeSlip };
 }
 
 /** The rules that need no count. Nothing if none of them decides. */
@@ -96,7 +103,10 @@ function judgeAlone(
         );
   }
   return trace.cause?.type === 'blank'
-    ? hold(describeCause(departure), 'Restore the file, or delete it if that is meant', approve)
+    ? {
+        ...hold(describeCause(departure), 'Restore the file, or delete it if that is meant', approve),
+        mayBeSlip: true,
+      }
     : undefined;
 }
 

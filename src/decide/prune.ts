@@ -33,8 +33,10 @@ export function decidePrune(dropped: readonly Prunable[], fleet: string, wait: b
     if (ruling.type === 'foreign' || ruling.type === 'unowned' || ruling.type === 'let-go')
       notes.push(...describeStay(key, ruling));
     else if (ruling.type === 'wanted') {
-      const { id, certain } = ruling.taker;
-      const doubt = `cannot be ${isConfigId(id) ? 'read' : 'rendered'}, and may want`;
+      const { id, certain, isHeldSlip } = ruling.taker;
+      const doubt = isHeldSlip
+        ? 'is held, and what left git with it may want'
+        : `cannot be ${isConfigId(id) ? 'read' : 'rendered'}, and may want`;
       holds.set(key, `${id} ${certain ? 'is to take over' : doubt} ${name}`);
     } else if (removal.type === 'hold') guarded.push({ key, reason: removal.reason });
     else if (removal.type === 'let-go') {

@@ -5,6 +5,7 @@ import type { Taker } from '../decide/deletion.ts';
 import type { Removal } from '../decide/guards.ts';
 import { entryOf, isUnsettled, type Ledger } from '../decide/ledger.ts';
 import type { WantedObject } from '../decide/observations.ts';
+import { heldSlips, slipAfter, type HeldSlip } from '../decide/slips.ts';
 import type { DesiredItem, DesiredSet } from '../fleet/desired-set.ts';
 import { finderOf, nameOf } from '../fleet/objects.ts';
 import { Interruption } from '../helm/interruption.ts';
@@ -36,6 +37,7 @@ function includes(wants: Forecast | undefined, key: string): boolean {
 export class Wants {
   readonly #ledger: Ledger;
   readonly #removals: ReadonlyMap<string, Removal>;
+  readonly #slips: readonly HeldSlip[];
   readonly #suspended: ReadonlySet<string>;
   readonly #foresee: Foresee;
   /** Those that may change in this pass. They stay listed once they have. */
@@ -54,6 +56,7 @@ export class Wants {
   ) {
     this.#ledger = ledger;
     this.#removals = removals;
+    this.#slips = heldSlips(ledger, removals);
     this.#suspended = new Set([
       ...suspended,
       ...set.releases.flatMap(({ id, policy }) => (policy.suspend ? [id] : [])),
@@ -102,7 +105,13 @@ export class Wants {
       const isConnected = (entry?.changedIn ?? 0) >= since || entry?.blockedOn?.includes(key);
       return found === 'unanswered' || ((found === 'unknown' || isPartial) && isConnected);
     });
-    return suspect && { id: suspect.id, certain: false };
+    if (suspect) return { id: suspect.id, certain: false };
+
+    // What is held itself has a reason that says more.
+    if ((this.#removals.get(key) ?? this.#removals.get(giver))?.type === 'hold') return undefined;
+    const { listed } = this.#ledger.objects[key] ?? entryOf(this.#ledger, giver) ?? {};
+    const slip = slipAfter(this.#slips, since, listed?.trace?.droppedIn);
+    return slip && { id: slip.id, certain: false, isHeldSlip: true };
   }
 
   /** Whether one of the fleet's own items drops an object in this change. */

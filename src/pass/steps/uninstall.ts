@@ -121,10 +121,12 @@ async function uninstall(pass: Pass, id: string, entry: ReleaseEntry, approved: 
     const suspect = change.former
       .map(({ candidate }) => candidate?.taker)
       .find((taker) => taker?.certain === false);
-    if (suspect)
-      return held(
-        `${suspect.id} changed with it and cannot be rendered, so it may want its objects. ${howToApprove(id, pass.set)}`,
-      );
+    if (suspect) {
+      const why = suspect.isHeldSlip
+        ? `the removal of ${suspect.id} is held, and what left git with that may be its replacement`
+        : `${suspect.id} changed with it and cannot be rendered, so it may want its objects`;
+      return held(`${why}. ${howToApprove(id, pass.set)}`);
+    }
 
     const resumed = entry.state.type === 'uninstalling' ? entry.state.progress : undefined;
     const decision = decideUninstall(subject, change, resumed);
