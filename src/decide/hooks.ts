@@ -38,8 +38,6 @@ export function decideHooks(subject: Subject, situation: HookEvent): Decision {
   const hooks = hooksOf(record, event);
   const phaseOf = (hook: Hook): string | undefined =>
     startOf(hook) >= since ? textAt(hook.stored, 'last_run', 'phase') : undefined;
-  // A failure has cleared away what the earlier hooks made, so they all run again.
-  const goesOn = !hooks.some((hook) => phaseOf(hook) === 'Failed');
   const blocks: string[] = [];
   const notes: string[] = [];
   const runs: HookRun[] = [];
@@ -47,7 +45,7 @@ export function decideHooks(subject: Subject, situation: HookEvent): Decision {
 
   for (const hook of hooks) {
     const { object, stored, index } = hook;
-    const phase = goesOn ? phaseOf(hook) : undefined;
+    const phase = phaseOf(hook);
     const occupant = existing.get(keyOf(object));
     const judge = (candidate: Candidate): Ruling => judgeDeletion(candidate, { type: 'hook' }, subject);
     const ruling = occupant && phase === undefined ? judge(occupant) : undefined;
@@ -77,7 +75,8 @@ export function decideHooks(subject: Subject, situation: HookEvent): Decision {
         write: { object: foldStringData(object), writer: subject.writer, previous: [] },
         replaces: replaces && isStranger ? ruling?.deletion : replaces,
         isLeftOver: occupant !== undefined && !replaces,
-        started: phase === 'Running' ? startOf(hook) : undefined,
+        started: phase === undefined ? undefined : startOf(hook),
+        hasFailed: phase === 'Failed',
         ifItFails: [...under('hook-failed'), ...succeeded],
       });
     }

@@ -23,6 +23,8 @@ export interface HookRun {
   readonly isLeftOver: boolean;
   /** When an earlier pass started it. It is then only waited for. */
   readonly started: number | undefined;
+  /** That pass saw it fail, and did not live to act on that. */
+  readonly hasFailed: boolean;
   readonly ifItFails: readonly Deletion[];
 }
 

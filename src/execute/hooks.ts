@@ -27,7 +27,15 @@ export async function runHooks(run: Run, operation: OperationOf<'run-hooks'>, si
 
   for (const hook of runs) {
     const { index, write, replaces, isLeftOver, ifItFails } = hook;
+    const fail = async (trouble: string): Promise<never> => {
+      for (const deletion of ifItFails) await remove(run, deletion, true);
+      throw new Failure(`the ${event} hook ${nameOf(write.object)} failed: ${trouble}`);
+    };
     const begun = await alreadyMade(run, revision, hook);
+    if (hook.hasFailed)
+      return fail(
+        (begun && (await awaitHook(run, begun, hook.started ?? since))) ?? 'an earlier pass saw that',
+      );
     if (!begun && replaces) await remove(run, replaces, true);
     const started = (begun && hook.started) ?? Math.max(run.now(), since);
     let trouble: string | undefined;
@@ -47,8 +55,7 @@ export async function runHooks(run: Run, operation: OperationOf<'run-hooks'>, si
     lastRuns.set(index, { phase, started_at: time(started), completed_at: time(run.now()) });
     if (trouble === undefined) continue;
     await record();
-    for (const deletion of ifItFails) await remove(run, deletion, true);
-    throw new Failure(`the ${event} hook ${nameOf(write.object)} failed: ${trouble}`);
+    return fail(trouble);
   }
   if (runs.length > 0) await record();
   for (const deletion of afterwards) await remove(run, deletion, true);

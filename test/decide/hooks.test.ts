@@ -64,12 +64,21 @@ it.each<[string, string[], number, string[]]>([
     NOW + 1,
     ['run a', 'run b', 'delete a'],
   ],
-  ['after a failure all run again', ['Succeeded', 'Failed'], NOW, ['run a', 'run b', 'delete a']],
 ])('in a later pass, %s', (_, phases, since, expected) => {
   const record = recordOf([hook('a', SUCCEEDED), hook('b')]);
   for (const { stored, index } of record.hooks)
     stored.last_run = { phase: phases[index], started_at: new Date(NOW).toISOString() };
   expect(steps(record, { since })).toEqual(expected);
+});
+
+it('in a later pass, a hook that has failed is only cleared away', () => {
+  const record = recordOf([hook('a', SUCCEEDED), hook('b')]);
+  for (const { stored, index } of record.hooks)
+    stored.last_run = { phase: ['Succeeded', 'Failed'][index], started_at: new Date(NOW).toISOString() };
+  const [{ runs }]: any = decide(record, { since: NOW }).operations;
+  expect(runs).toMatchObject([
+    { index: 1, hasFailed: true, ifItFails: [{ object: { metadata: { name: 'a' } } }] },
+  ]);
 });
 
 it.each([

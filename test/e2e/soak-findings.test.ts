@@ -179,6 +179,86 @@ describe('an object on its way to a release that cannot be rendered survives', (
   });
 });
 
+describe('an object on its way to a new owner survives a slip that drops that owner', () => {
+  const [moving, other] = [k.configMap('moving'), k.configMap('other')];
+  const fleet = { maxFleetUninstalls: 0, maxPrunes: 0 };
+  const at = (w: World, owner: string, env = 'prod') => ({
+    fleet,
+    labels: { env },
+    profiles: {
+      main: {
+        clusterSelector: { matchLabels: { env: 'prod' } },
+        releases: [w.release(owner, [moving]), w.release('other', [other])],
+      },
+    },
+  });
+
+  test.each<[string, Moment | undefined]>([
+    ['no pass saw the rename', undefined],
+    ['a pass had begun to move it', writes('POST', '/secrets')],
+  ])('if %s', async (_, moment) => {
+    const w = await createWorld();
+    await w.converge(at(w, 'old'));
+    const uids = await w.uids('ConfigMap/moving');
+    await w.commit(at(w, 'new'));
+    if (moment) {
+      const stop = fail(w, '500', moment);
+      await w.apply();
+      stop();
+    }
+
+    expect((await w.apply(at(w, 'new', 'prdo'))).item('other').state).toBe('held');
+    expect(await w.uids('ConfigMap/moving')).toEqual(uids);
+    await w.converge(at(w, 'new'));
+    expect([await w.uids('ConfigMap/moving'), await w.revisions('old')]).toEqual([uids, []]);
+  });
+
+  test('if an upgrade drops it, and the config file that has it now is blank', async () => {
+    const w = await createWorld();
+    const state = (inRelease: object[], inConfig: object[]) => ({
+      releases: [w.release('app', inRelease)],
+      config: [w.entry('c')],
+      manifests: { c: inConfig },
+    });
+    await w.converge(state([moving], [other]));
+    const uids = await w.uids('ConfigMap/moving');
+    await w.commit(state([], [other, moving]));
+
+    await w.apply({ ...state([], []), files: { 'config/c.yaml': '' } });
+    await w.converge(state([], [other, moving]));
+    expect(await w.uids('ConfigMap/moving')).toEqual(uids);
+  });
+
+  test('but a removal that the slip itself states goes on', async () => {
+    const w = await createWorld();
+    await w.converge(at(w, 'old'));
+    await w.repo.commit({ 'README.md': 'No pass sees this commit.' });
+    const slip = at(w, 'old', 'prdo');
+    slip.profiles.main.releases.shift();
+    const result = await w.apply(slip);
+    expect([result.item('old').state, result.item('other').state]).toEqual(['removed', 'held']);
+  });
+});
+
+test('a hook that has failed does not run again if its pass dies before the ledger says so', async () => {
+  const w = await installed();
+  const hook = k.hook(k.job('migrate', 'crash:1'), 'post-upgrade');
+  let hasRun = false;
+  const stop = fail(w, '500', (request) => {
+    hasRun ||= writes('PATCH', '/migrate')(request);
+    return hasRun && writes('PUT', `/ledger-${w.ns}`)(request);
+  });
+  await w.apply(version(w, 2, [hook]));
+  stop();
+  const uids = await w.uids('Job/migrate');
+
+  expect((await w.apply()).item('app')).toMatchObject({
+    action: 'rollback',
+    reason: expect.stringContaining('the post-upgrade hook Job/'),
+  });
+  expect(await w.uids('Job/migrate')).toEqual(uids);
+});
+
 describe('a move that is cut short leaves nothing of the giver on the object', () => {
   const [before, after] = [k.configMap('moving', { old: 'x' }), k.configMap('moving', { new: 'x' })];
   const inRelease = (w: World, object: object) => ({ releases: [w.release('app', [object])] });

@@ -13,7 +13,7 @@ export interface Order {
 let runs = 0;
 
 process.on('message', async ({ entry, args, env, cwd, endMark }: Order) => {
-  for (const name of Object.keys(process.env)) delete process.env[name];
+  for (const name of Object.keys(process.env)) Reflect.deleteProperty(process.env, name);
   for (const [name, value] of Object.entries(env)) if (value !== undefined) process.env[name] = value;
   process.chdir(cwd);
   process.argv = [process.execPath, entry, ...args];
