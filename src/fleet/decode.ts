@@ -87,7 +87,8 @@ const EXPECTED: Readonly<Record<string, string>> = {
   record: 'must be a map. Write it as key: value, and check its indentation.',
 };
 
-function defaultMessage(issue: z.core.$ZodRawIssue): string {
+/** What is wrong and, after a full stop, the fix. */
+export function defaultMessage(issue: z.core.$ZodRawIssue): string {
   if (issue.input === undefined) {
     const isSelector = issue.path?.at(-1) === 'clusterSelector';
     return `is missing. ${isSelector ? 'Add it; {} selects every cluster.' : 'Add it.'}`;

@@ -1,3 +1,5 @@
+import { posix } from 'node:path';
+
 import * as z from 'zod';
 
 import { ignored, type ForgeEvent, type WebhookFormat } from './events.ts';
@@ -37,6 +39,6 @@ function isWatched(
   { repoName, repoUrl }: HostedRepo,
 ): boolean {
   if (repoName !== undefined) return name?.toLowerCase() === repoName.toLowerCase();
-  const lastPart = (address = ''): string | undefined => /([^/]+?)(\.git)?\/*$/.exec(address)?.[1];
+  const lastPart = (address = ''): string => posix.basename(address, '.git');
   return [name, url].some((address) => lastPart(address) === lastPart(repoUrl));
 }

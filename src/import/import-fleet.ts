@@ -1,4 +1,5 @@
 import { sortedBy } from '../collections.ts';
+import { defaultMessage } from '../fleet/decode.ts';
 import { releaseSpec } from '../fleet/entries.ts';
 import { loadFleet } from '../fleet/load-fleet.ts';
 import { UNREAD_PINS } from '../fleet/lock-file.ts';
@@ -126,7 +127,7 @@ function withoutInvalid({ clusters, units }: Model, findings: Findings): Model {
     releases: unit.releases.filter((release) => {
       const entry = entryOf(release);
       const issue = releaseSpec
-        .safeParse(entry)
+        .safeParse(entry, { error: defaultMessage })
         .error?.issues.find(({ path }) => referencesIn(entry[String(path[0])]).length === 0);
       if (!issue) return true;
       const [id, { place }] = [idOfRelease(release), release];

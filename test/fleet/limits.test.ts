@@ -19,7 +19,8 @@ it.each<[string, () => Files]>([
   ['has over 2000000 YAML tokens', () => values(`a: [${'1,'.repeat(5_000_000)}]`)],
   ['is nested more than 200 levels deep', () => values(`a: ${nested(1_000_000)}`)],
   ['is nested more than 200 levels deep', () => values(`a:\n${'- '.repeat(300)}x`)],
-  ['is nested too deeply', () => values('- '.repeat(50_000))],
+  ['is nested more than 200 levels deep', () => values(`a:\n${'- '.repeat(100_000)}x\nb: 1`)],
+  ['is nested more than 200 levels deep', () => values('- '.repeat(50_000))],
   ['aliases that expand to over 1000000 nodes', () => values(anchors(12, tenOf))],
   [
     'aliases that expand to over 1000000 nodes',

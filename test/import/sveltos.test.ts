@@ -136,3 +136,27 @@ test('a template that fails is reported with the field that it missed', async ()
     ),
   ]);
 });
+
+test.each([
+  [{ matchExpressions: { key: 'env' } }, 'its selector.matchExpressions must be a list'],
+  [
+    { matchExpressions: [{ key: 'env', operator: 'In', values: 3 }] },
+    'its selector.matchExpressions.0.values must be a list',
+  ],
+  ['env=(prod', 'env=(prod'],
+])(
+  'a profile with the selector %j is reported, and the others are converted',
+  async (clusterSelector, message) => {
+    const result = await importing('sveltos', {
+      'clusters.yaml': clusters,
+      'all.yaml': documents(
+        profile('a', undefined, { clusterSelector, helmCharts: [chart('a')] }),
+        profile('b', 'test', { helmCharts: [chart('b')] }),
+      ),
+    });
+    expect([result.problems, result.statuses]).toEqual([
+      [expect.stringContaining(message)],
+      ['* apps/a reported', 'lab apps/b converted'],
+    ]);
+  },
+);

@@ -1,5 +1,6 @@
 import { Composer, LineCounter, Parser, type CST, type Document } from 'yaml';
 
+import { LIMITS } from '../limits.ts';
 import { refuse } from '../problem.ts';
 import { adviseOn } from './syntax-errors.ts';
 import { lineAt, tokensOf } from './tokens.ts';
@@ -22,7 +23,7 @@ export function compose(text: string, file: string): { documents: Document.Parse
     strict: false,
   });
   const documents = [
-    ...composer.compose(parse(tokensOf(asHelmSplitsIt(text), file), lines), true, text.length),
+    ...composer.compose(parse(tokensOf(asHelmSplitsIt(text), file), lines, file), true, text.length),
   ];
 
   const refuseAt = (offset: number, advise: (source: string) => { message: string; fix: string }): never => {
@@ -48,12 +49,17 @@ function asHelmSplitsIt(text: string): string {
   return separated.endsWith('\n') ? separated : `${separated}\n`;
 }
 
-function* parse(tokens: readonly string[], lines: LineCounter): Generator<CST.Token> {
+function* parse(tokens: readonly string[], lines: LineCounter, file: string): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   lines.addNewLine(0);
   for (const token of tokens) {
     const parsed = [...parser.next(token)];
     yield* parsed;
+    // The parser recurses as it leaves each level. The document and its last scalar are on its stack too.
+    if (parser.stack.length > LIMITS.yamlDepth + 2) {
+      const place = { file, line: lines.linePos(parser.offset).line };
+      refuse(place, `is nested more than ${LIMITS.yamlDepth} levels deep`, 'Flatten it.');
+    }
     if (parsed.some(({ type }) => type === 'error')) break;
   }
   yield* parser.end();

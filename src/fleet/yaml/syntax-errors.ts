@@ -24,7 +24,6 @@ const ADVICE: Partial<Record<ErrorCode, Advice>> = {
   },
   MULTILINE_IMPLICIT_KEY: { message: 'has a key without its colon', fix: LINE_UP },
   MISSING_CHAR: { message: 'lacks a closing quote, a comma, a colon or a dash', fix: 'Add what is missing.' },
-  RESOURCE_EXHAUSTION: { message: 'is nested too deeply', fix: 'Flatten it.' },
 };
 
 /** What a line shows of the cause, where the parser's own code would mislead. The first match wins. */

@@ -10,6 +10,7 @@ import { valueOf } from '../../fleet/yaml/nodes.ts';
 import { parseYaml } from '../../fleet/yaml/parse-yaml.ts';
 import { isObject, objectsAt, textAt, toJson, valueAt, type Json, type JsonObject } from '../../json.ts';
 import type { Reading } from '../read/reading.ts';
+import { readSelector } from '../read/selector.ts';
 import { reference } from '../references.ts';
 import { IN_CLUSTER, type ArgoCluster } from './clusters.ts';
 
@@ -46,7 +47,8 @@ export async function generate(generator: JsonObject, context: Generating): Prom
     values: mergeValues([one.values, { values: rendered[index] }]),
     template: valueAt(spec, 'template') ?? one.template,
   }));
-  return all.filter(({ values }) => selects((generator.selector ?? {}) as Selector, flattened(values)));
+  const selector = readSelector(generator.selector, context.place);
+  return all.filter(({ values }) => selects(selector, flattened(values)));
 }
 
 async function parametersOf(
@@ -85,7 +87,7 @@ function fromClusters(spec: Json | undefined, { clusters, reading, place }: Gene
       'has a generator with flatList',
       'Export the Application that it has made, with kubectl, and import that.',
     );
-  const selector = (valueAt(spec, 'selector') ?? {}) as Selector;
+  const selector = readSelector(valueAt(spec, 'selector'), place);
   const isForAll = isEmptySelector(selector);
   if (clusters.length === 0) {
     reading.findings.note(

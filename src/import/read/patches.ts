@@ -1,9 +1,8 @@
-import { explain } from '../../errors.ts';
 import { refuse, type Place } from '../../fleet/problem.ts';
-import { parseSelector } from '../../fleet/selector.ts';
 import { valueOf } from '../../fleet/yaml/nodes.ts';
 import { parseYaml } from '../../fleet/yaml/parse-yaml.ts';
 import { isObject, textAt, valueAt, type Json, type JsonObject } from '../../json.ts';
+import { readSelector } from './selector.ts';
 
 const BY_HAND = 'Write it under patches, with one entry for each kind or object.';
 
@@ -40,21 +39,14 @@ export function targetsOf(
   const [kinds, names, [namespace] = []] = ['kind', 'name', 'namespace'].map(choices);
   if (!kinds) refuse(place, 'picks objects of any kind', BY_HAND);
   if (textAt(target, 'annotationSelector')) refuse(place, 'picks objects by their annotations', BY_HAND);
-  const selector = selectorOf(textAt(target, 'labelSelector'), place);
+  const labels = textAt(target, 'labelSelector');
+  const selector = labels ? (readSelector(labels, place) as JsonObject) : undefined;
   return kinds.flatMap((kind) =>
     (names ?? [undefined]).map((name) => ({
       target: [kind, name && namespace, name].filter(Boolean).join('/'),
       selector,
     })),
   );
-}
-
-function selectorOf(text: string | undefined, place: Place): JsonObject | undefined {
-  try {
-    return text ? (parseSelector(text) as JsonObject) : undefined;
-  } catch (error) {
-    return refuse(place, explain(error), BY_HAND);
-  }
 }
 
 /** Rules of `{target, paths}`, as Flux and Sveltos have them, for `drift.ignore`. */

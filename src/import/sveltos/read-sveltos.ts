@@ -1,10 +1,11 @@
 import type { KubeObject } from '../../fleet/objects.ts';
-import { isEmptySelector, parseSelector, selects, type Selector } from '../../fleet/selector.ts';
+import { isEmptySelector, selects, type Selector } from '../../fleet/selector.ts';
 import { numberAt, objectsAt, textAt, valueAt } from '../../json.ts';
 import { Findings } from '../findings.ts';
 import type { Model, Unit } from '../model.ts';
 import { placeIn, type Document } from '../read/files.ts';
 import type { Reading } from '../read/reading.ts';
+import { readSelector } from '../read/selector.ts';
 import { objectsOf, profilesAmong, clustersAmong, releasesIn } from './management-cluster.ts';
 import { contentOf } from './profile.ts';
 import { instantiator, NeedsCluster } from './templates.ts';
@@ -16,7 +17,13 @@ const NAMESPACE = 'sveltos-namespace';
 export async function readSveltos(reading: Reading): Promise<Model> {
   const { findings } = reading;
   const objects = await objectsOf(reading);
-  const profiles = profilesAmong(objects, findings);
+  const selectors = new Map<Document, Selector | undefined>();
+  for (const profile of profilesAmong(objects, findings)) {
+    const { object, place } = profile;
+    if (!(await findings.attempt(() => selectors.set(profile, selectorOf(profile)))))
+      findings.unconverted.push(...releasesIn(object).map((id) => ({ id, place })));
+  }
+  const profiles = [...selectors.keys()];
   const clusters = clustersAmong(objects, profiles, findings);
   const hasNamespaces = profiles.some(({ object }) => object.kind === 'Profile');
   const labelsOf = ({ metadata }: KubeObject): Record<string, string> => ({
@@ -25,7 +32,7 @@ export async function readSveltos(reading: Reading): Promise<Model> {
   });
   // Sveltos also deploys a profile wherever another depends on it.
   const matches = (profile: Document, cluster: KubeObject, trail: readonly Document[] = []): boolean => {
-    const selector = selectorOf(profile.object);
+    const selector = selectors.get(profile);
     return (
       (selector !== undefined && selects(selector, labelsOf(cluster))) ||
       objectsAt(profile.object, 'spec', 'clusterRefs').some(
@@ -44,9 +51,9 @@ export async function readSveltos(reading: Reading): Promise<Model> {
   for (const profile of profiles) {
     const { object, place } = profile;
     const matching = clusters.filter((cluster) => matches(profile, cluster));
-    const own = selectorOf(object);
+    const own = selectors.get(profile);
     const dependent = profiles.find((other) => dependenciesOf(other.object).includes(idOf(object)));
-    const selector = own ?? (dependent && selectorOf(dependent.object));
+    const selector = own ?? (dependent && selectors.get(dependent));
     if (
       textAt(object, 'spec', 'syncMode') === 'DryRun' ||
       (!selector && matching.length === 0 && !valueAt(object, 'spec', 'setRefs'))
@@ -106,10 +113,12 @@ function dependenciesOf(profile: KubeObject): string[] {
 }
 
 /** Nothing for an empty one, which in Sveltos matches no cluster. In v1alpha1 it is a text. */
-function selectorOf({ kind, metadata, spec }: KubeObject): Selector | undefined {
-  const written = valueAt(spec, 'clusterSelector') ?? {};
-  const selector =
-    typeof written === 'string' ? (written.trim() ? parseSelector(written) : {}) : (written as Selector);
+function selectorOf(profile: Document): Selector | undefined {
+  const { kind, metadata, spec } = profile.object;
+  const selector = readSelector(
+    valueAt(spec, 'clusterSelector'),
+    placeIn(profile, 'spec', 'clusterSelector'),
+  );
   if (isEmptySelector(selector)) return undefined;
   return kind === 'Profile'
     ? { ...selector, matchLabels: { ...selector.matchLabels, [NAMESPACE]: metadata.namespace ?? 'default' } }
