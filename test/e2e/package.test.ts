@@ -5,7 +5,9 @@ import { expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
 import { createRepo, type GitRepo } from '../testbed/git-repo.ts';
 import { one } from '../testbed/shared-clusters.ts';
-import { createWorld } from './harness/world.ts';
+import { ensureTools } from '../testbed/tools.ts';
+import * as k from './harness/objects.ts';
+import { createWorld, document, documents } from './harness/world.ts';
 
 const PARTS = ['tsconfig.json', 'README.md', 'LICENSE', 'functions', 'schemas', 'scripts', 'src'];
 /** Borrows this checkout's dependencies, so that no registry is asked. Like `npm ci`, it refuses to be global. */
@@ -17,7 +19,7 @@ test.each<[string, (source: GitRepo, npm: Npm) => Promise<string>]>([
   ['npm pack', async ({ dir }, npm) => join(dir, await npm('pack', '--silent'))],
   ['a git URL', async ({ dir }) => `git+file://${dir}`],
 ])(
-  'installed from %s, the package holds only what it needs, and runs a first fleet',
+  'installed from %s, the package holds only what it needs, and runs a first fleet with an overlay',
   async (_, addressOf) => {
     const w = await createWorld();
     // Packing builds, so it works on a copy and leaves the checkout's dist alone.
@@ -38,14 +40,30 @@ test.each<[string, (source: GitRepo, npm: Npm) => Promise<string>]>([
     expect(await readdir(join(installed, 'dist'))).toEqual(['fermata.js', 'lib']);
 
     const repo = await createRepo(join(w.directory, w.ns));
+    const FERMATA_KUSTOMIZE = (await ensureTools(['kustomize'])).kustomize;
     const fermata = (...args: string[]) =>
-      execa(join(prefix, 'bin/fermata'), args, { cwd: repo.dir, env: w.env, extendEnv: false });
+      execa(join(prefix, 'bin/fermata'), args, {
+        cwd: repo.dir,
+        env: { ...w.env, FERMATA_KUSTOMIZE },
+        extendEnv: false,
+      });
     await fermata('init', '--context', 'one');
     await repo.commit();
     expect((await fermata('apply')).stdout).toMatch(/installed +hello\/hello/);
     expect(
       (await one.get('Deployment', 'hello', 'hello')).spec.template.spec.containers[0].env[0].value,
     ).toBe('Hello from dev');
+
+    const config = [{ path: 'overlay', namespace: w.ns }];
+    await repo.commit({
+      'profiles/overlay.yaml': documents(
+        document('Profile', { name: 'overlay' }, { clusterSelector: {}, config }),
+      ),
+      'overlay/kustomization.yaml': 'namePrefix: built-\nresources: [map.yaml]\n',
+      'overlay/map.yaml': documents(k.configMap('map')),
+    });
+    await fermata('apply');
+    await w.uids('ConfigMap/built-map');
 
     await repo.commit({ 'profiles/hello.yaml': null });
     expect((await fermata('apply')).stdout).toMatch(/uninstalled +hello\/hello/);

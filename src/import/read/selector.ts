@@ -33,7 +33,7 @@ export function readSelector(written: Json | undefined, place: Place): Selector 
     }
   }
   const { data, error } = shape.safeParse(written ?? {}, { error: defaultMessage });
-  const [{ path = [], message = '' } = {}] = error?.issues ?? [];
+  const { path, message } = error?.issues[0] ?? { path: [], message: '' };
   const [what = '', fix = ''] = message.split('. ');
   return data ?? refuse(place, `its ${['selector', ...path].join('.')} ${what}`, fix);
 }
