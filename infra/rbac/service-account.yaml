@@ -1,7 +1,7 @@
 # What a cluster grants to a hub that reaches it with a kubeconfig.
 #
 # Fermata creates whatever the charts hold, their RBAC included, and Kubernetes lets nobody grant a right
-# that they lack. So the role is cluster-admin. docs/aws.md lists what a narrower one must allow.
+# that they lack. So the role is cluster-admin. docs/connecting.md lists what a narrower one must allow.
 apiVersion: v1
 kind: Namespace
 metadata:
