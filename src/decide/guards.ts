@@ -32,7 +32,7 @@ export type Removal =
   | { readonly type: 'remove'; readonly approved: boolean }
   /** Drop it from the ledger, and leave it in the cluster. */
   | { readonly type: 'let-go'; readonly why: string }
-  /** `mayBeSlip` if nobody has stated it. */
+  /** `mayBeSlip` if nobody is known to have deleted its text. */
   | {
       readonly type: 'hold';
       readonly reason: string;
@@ -63,10 +63,10 @@ export function judgeRemovals(
 
 function judgeCounted(departure: Departure, objection: Objection | undefined, set: DesiredSet): Removal {
   const approve = howToApprove(departure.name, set);
-  if (departure.onRemove === 'block') return hold('it has onRemove: block', approve);
+  const mayBeSlip = isImplied(departure);
+  if (departure.onRemove === 'block') return { ...hold('it has onRemove: block', approve), mayBeSlip };
   if (!objection) return { type: 'remove', approved: false };
   const { why, excess } = objection;
-  const mayBeSlip = isImplied(departure);
   return { ...hold(mayBeSlip ? `${describeCause(departure)}; so ${why}` : why, approve), excess, mayBeSlip };
 }
 
@@ -91,8 +91,10 @@ function judgeAlone(
 
   const listedAt = `commit ${mark.commit.slice(0, 7)}, which last listed it here`;
   const approve = howToApprove(name, set, trace.mayBeOlder ? ' in a new commit' : '');
-  if (trace.descent === 'unknown')
-    return hold(`too little history is at hand to show that this commit follows ${listedAt}`, FETCH, approve);
+  if (trace.descent === 'unknown') {
+    const why = `too little history is at hand to show that this commit follows ${listedAt}`;
+    return { ...hold(why, FETCH, approve), mayBeSlip: true };
+  }
   if (trace.descent === 'no') {
     return trace.mayBeOlder
       ? hold(`this commit is older than ${listedAt}`, 'Pull, or undo the force push', approve)

@@ -59,8 +59,9 @@ export function decideHooks(subject: Subject, situation: HookEvent): Decision {
       notes.push(`recreates ${nameOf(object)}, for a hook`);
 
     const ofItsOwn = judge({ ...occupant, object, owner: { type: 'self', marked: true } });
-    // Helm never deletes a CRD for a hook.
-    const deletion = ofItsOwn.type === 'delete' && kindOf(object) !== CRD ? [ofItsOwn.deletion] : [];
+    // Helm never deletes a CRD for a hook. Since an earlier pass ran it, another owner may have taken its name.
+    const isDeletable = kindOf(object) !== CRD && occupant?.owner.type !== 'other';
+    const deletion = ofItsOwn.type === 'delete' && isDeletable ? [ofItsOwn.deletion] : [];
     const under = (policy: string): Deletion[] => (deletePoliciesOf(stored).includes(policy) ? deletion : []);
     if (
       ofItsOwn.type === 'kept' &&

@@ -29,6 +29,6 @@ export function lackOfRoom(
   const kib = Math.ceil(gzipSync(toJson(then)).length / 1024);
   if (kib <= ROOM_KIB) return [];
   return [
-    `with its ${count(added, 'new object')} the cluster would have ${all} config objects. The ledger would then take ${kib} KiB, and its limit is ${ROOM_KIB} KiB. Move objects into a chart, whose records list them, or into a second fleet`,
+    `with its ${count(added, 'new object')} the cluster would have ${all} config objects. The ledger would then take ${kib} KiB, and its limit is ${ROOM_KIB} KiB. Move objects into a chart, whose records list them, or into a second fleet. Objects that they replace count too, so remove those in an earlier commit`,
   ];
 }

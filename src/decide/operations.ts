@@ -23,7 +23,7 @@ export interface HookRun {
   readonly isLeftOver: boolean;
   /** When an earlier pass started it. It is then only waited for. */
   readonly started: number | undefined;
-  /** That pass saw it fail, and did not live to act on that. */
+  /** That pass saw it fail, and was interrupted before it cleaned up. */
   readonly hasFailed: boolean;
   readonly ifItFails: readonly Deletion[];
 }

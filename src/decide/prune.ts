@@ -35,7 +35,7 @@ export function decidePrune(dropped: readonly Prunable[], fleet: string, wait: b
     else if (ruling.type === 'wanted') {
       const { id, certain, isHeldSlip } = ruling.taker;
       const doubt = isHeldSlip
-        ? 'is held, and what left git with it may want'
+        ? 'is held, and a mistake in git may be hiding the new owner of'
         : `cannot be ${isConfigId(id) ? 'read' : 'rendered'}, and may want`;
       holds.set(key, `${id} ${certain ? 'is to take over' : doubt} ${name}`);
     } else if (removal.type === 'hold') guarded.push({ key, reason: removal.reason });

@@ -1,8 +1,8 @@
 import type { Removal } from './guards.ts';
 import { entryOf, type Ledger } from './ledger.ts';
 
-// A slip takes out of the desired set more than the cluster has: also what an earlier commit had added, and the cluster
-// had yet to get. That may have been about to take over objects, so they must not be deleted as unwanted.
+// A slip is a mistake in git, such as a mistyped label. The guards hold the removal of what the cluster has. But the slip
+// also hides what earlier commits added and the cluster has yet to get, which may be the new owner of dropped objects.
 
 /** A release or config entry whose removal, or that of its objects, is held as a possible slip. */
 export interface HeldSlip {

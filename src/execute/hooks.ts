@@ -34,7 +34,8 @@ export async function runHooks(run: Run, operation: OperationOf<'run-hooks'>, si
     const begun = await alreadyMade(run, revision, hook);
     if (hook.hasFailed)
       return fail(
-        (begun && (await awaitHook(run, begun, hook.started ?? since))) ?? 'an earlier pass saw that',
+        (begun && (await awaitHook(run, begun, hook.started ?? since))) ??
+          'so says its record, from a pass that was interrupted',
       );
     if (!begun && replaces) await remove(run, replaces, true);
     const started = (begun && hook.started) ?? Math.max(run.now(), since);

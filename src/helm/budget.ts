@@ -21,7 +21,7 @@ export function thisMachine(): Machine {
 }
 
 /** How many helm processes may run at once, over all clusters. They get half of the memory. */
-export function mostHelms({ cores, bytes }: Machine): number {
+export function maxHelmProcesses({ cores, bytes }: Machine): number {
   const byMemory = Math.floor(bytes / 2 / (MIB_EACH * 1024 ** 2));
   return Math.max(2, Math.min(FOR_EACH_CORE * cores, byMemory));
 }

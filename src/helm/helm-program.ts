@@ -15,7 +15,7 @@ import { toJson, type JsonObject } from '../json.ts';
 import { kubeconfigOf } from '../kube/access.ts';
 import type { Endpoint } from '../kube/endpoint.ts';
 import { supervise, type Supervision } from '../supervised.ts';
-import { mostHelms, QUICK_START, thisMachine } from './budget.ts';
+import { maxHelmProcesses, QUICK_START, thisMachine } from './budget.ts';
 import { errorOfHelm } from './interruption.ts';
 
 export interface HelmCall extends Pick<Supervision, 'signal' | 'memoryMiB'> {
@@ -57,7 +57,7 @@ export class HelmProgram {
   #checked: Promise<string> | undefined;
 
   constructor(env: Environment, cacheDir: string, machine = thisMachine()) {
-    this.#running = pLimit(mostHelms(machine));
+    this.#running = pLimit(maxHelmProcesses(machine));
     this.#program = variable(env, 'FERMATA_HELM') ?? 'helm';
     this.#env = env;
     this.#home = join(cacheDir, 'helm');

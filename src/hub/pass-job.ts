@@ -88,7 +88,7 @@ async function pass(
   known: ClusterRecord | undefined,
 ): Promise<EndedJob | undefined> {
   const { cluster: name, sweep } = job;
-  // This only says how to connect. The server is asked again once the lock is held.
+  // This only says how to connect. The git server is asked again once the lock is held.
   const justSeen = Date.now() - job.queued < JUST_NOW ? job.head : undefined;
   let began = justSeen === undefined ? Date.now() : job.queued;
   let head = await (justSeen === undefined ? hub.head() : hub.commits.at(justSeen));

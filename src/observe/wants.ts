@@ -107,7 +107,7 @@ export class Wants {
     });
     if (suspect) return { id: suspect.id, certain: false };
 
-    // What is held itself has a reason that says more.
+    // Its own hold gives a better message.
     if ((this.#removals.get(key) ?? this.#removals.get(giver))?.type === 'hold') return undefined;
     const { listed } = this.#ledger.objects[key] ?? entryOf(this.#ledger, giver) ?? {};
     const slip = slipAfter(this.#slips, since, listed?.trace?.droppedIn);

@@ -52,8 +52,9 @@ export async function visit(
   // Only a sweep can tell that drift has gone.
   const keepsDrift = entry?.result.state === 'drifted' && sum.state === 'ready' && !sum.action && !pass.sweep;
   if (entry && !keepsDrift) entry.result = { state: sum.state, reason: sum.reason };
-  // A release that waits for its turn is about to save the ledger anyway.
-  if (outcome.action && pass.slot.pendingCount === 0) await pass.effects.saveLedger();
+  // This release has made room for the next, which is about to save the ledger anyway.
+  const isSavedSoon = step.type === 'release' && pass.slot.pendingCount > 0;
+  if (outcome.action && !isSavedSoon) await pass.effects.saveLedger();
   pass.results.announce(item);
 
   if (obstacle ?? !(outcome.holdsDependents ?? isTrouble(outcome))) return obstacle;

@@ -213,6 +213,22 @@ describe('an object on its way to a new owner survives a slip that drops that ow
     expect([await w.uids('ConfigMap/moving'), await w.revisions('old')]).toEqual([uids, []]);
   });
 
+  test('if onRemove: block is all that holds the slip', async () => {
+    const w = await createWorld();
+    const guarded = (...args: Parameters<typeof at>) => {
+      const state = at(...args);
+      state.profiles.main.releases[1].onRemove = 'block';
+      return { ...state, fleet: {} };
+    };
+    await w.converge(guarded(w, 'old'));
+    const uids = await w.uids('ConfigMap/moving');
+    await w.commit(guarded(w, 'new'));
+    expect((await w.apply(guarded(w, 'new', 'prdo'))).item('old').reason).toContain(
+      'a mistake in git may be hiding',
+    );
+    expect(await w.uids('ConfigMap/moving')).toEqual(uids);
+  });
+
   test('if an upgrade drops it, and the config file that has it now is blank', async () => {
     const w = await createWorld();
     const state = (inRelease: object[], inConfig: object[]) => ({

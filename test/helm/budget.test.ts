@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 
-import { mostHelms } from '../../src/helm/budget.ts';
+import { maxHelmProcesses } from '../../src/helm/budget.ts';
 import { HelmProgram } from '../../src/helm/helm-program.ts';
 import { eventually } from '../testbed/eventually.ts';
 import { ensureTools } from '../testbed/tools.ts';
@@ -16,7 +16,7 @@ it.each([
   ['many cores in a small container', 64, 2, 4],
   ["the agent's pod", 4, 0.5, 2],
 ])('helm processes at once on %s', (_, cores, gib, most) => {
-  expect(mostHelms({ cores, bytes: gib * GIB })).toBe(most);
+  expect(maxHelmProcesses({ cores, bytes: gib * GIB })).toBe(most);
 });
 
 describe('on a machine with room for two', () => {

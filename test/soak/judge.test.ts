@@ -7,7 +7,8 @@ import { objectsOf, RENDER, valuesOf } from './repository.ts';
 
 // A campaign that finds nothing means something only if its judge can fail.
 
-const NEXT: Model = { ...FIRST, feed: 1, things: FIRST.things.filter(({ name }) => name !== 'rules') };
+const things = FIRST.things.map((thing) => (thing.name === 'rules' ? { ...thing, name: 'laws' } : thing));
+const NEXT: Model = { ...FIRST, feed: 1, things };
 
 function recordOf(model: Model, name: string, version: number, status = 'deployed', values = {}) {
   const config = { ...valuesOf(model, releasesOf(model).filter((one) => one.name === name)[0]), ...values };
@@ -40,6 +41,7 @@ const upgrade = (stage: number, status = 'deployed'): Event[] => [
   [stage, 'MODIFIED', objectOf(NEXT, 'ConfigMap/feed-right')],
   [stage, 'MODIFIED', recordOf(FIRST, 'web', 1, 'superseded')],
   [stage, 'ADDED', recordOf(NEXT, 'web', 2, status)],
+  [stage, 'ADDED', objectOf(NEXT, 'ConfigMap/laws')],
   [stage, 'DELETED', objectOf(FIRST, 'ConfigMap/rules')],
 ];
 const tooSoon = (what: string) => `${what} for a commit that the first stage had not passed`;
@@ -53,6 +55,7 @@ it.each<[string, Event[], string[]]>([
       'ConfigMap/feed-left was modified',
       'ConfigMap/feed-right was modified',
       'Secret/web.v2 was added',
+      'ConfigMap/laws was added',
       'ConfigMap/rules was deleted',
     ].map(tooSoon),
   ],
@@ -76,6 +79,11 @@ it.each<[string, Event[], string[]]>([
     'an object that git has is deleted',
     [[0, 'DELETED', objectOf(FIRST, 'ConfigMap/notes')]],
     ['ConfigMap/notes stayed in git, and was deleted'],
+  ],
+  [
+    'one that git has only just got is deleted',
+    [[0, 'DELETED', objectOf(NEXT, 'ConfigMap/laws')]],
+    ['ConfigMap/laws stayed in git, and was deleted'],
   ],
   [
     'a claim is deleted',

@@ -77,12 +77,16 @@ function isWanted(type: string, object: any, commits: readonly Model[]) {
   );
 }
 
+/** Whether every commit has a thing, from the first that had it. */
+const staysIn = (had: boolean[]) => had.includes(true) && had.slice(had.indexOf(true)).every(Boolean);
+
 function offenceOf(type: string, object: any, commits: readonly Model[]): string | undefined {
   const { kind, metadata } = object;
   if (kind === 'Secret') {
     const { name, status, version } = metadata.labels;
     const defined = commits.map((model) => releasesOf(model).find((release) => release.name === name));
-    if (status.startsWith('uninstall') && !defined.includes(undefined))
+    const isRemoved = status.startsWith('uninstall') || (type === 'DELETED' && status === 'deployed');
+    if (isRemoved && staysIn(defined.map(Boolean)))
       return `the release ${name} stayed in git, and was uninstalled`;
     if (type !== 'ADDED') return undefined;
     const { config } = recordIn(object);
@@ -94,9 +98,11 @@ function offenceOf(type: string, object: any, commits: readonly Model[]): string
   if (type !== 'DELETED' && !metadata.deletionTimestamp) return undefined;
   const key = keyOf(object);
   if (kind === 'PersistentVolumeClaim') return `the kept ${key} was deleted`;
-  const stays = commits.every((model) => {
+  const had = commits.map((model) => {
     const wanted = objectsOf(model).get(key)?.object;
-    return wanted && isDeepStrictEqual(wanted.spec?.selector, object.spec?.selector);
+    return wanted !== undefined && isDeepStrictEqual(wanted.spec?.selector, object.spec?.selector);
   });
+  // A rollback deletes what only the failed revision had.
+  const stays = commits.some(({ failing }) => failing) ? had.every(Boolean) : staysIn(had);
   return stays ? `${key} stayed in git, and was deleted` : undefined;
 }

@@ -36,7 +36,7 @@ export class Inputs {
   readonly #decrypter: Decrypter;
   readonly #configs = new Map<string, Promise<ConfigContent>>();
   readonly #charts = new Map<string, Promise<LocatedChart>>();
-  readonly #prepared = new Map<string, Promise<PreparedChart>>();
+  readonly #prepared = new Map<string, PreparedChart>();
   readonly #objects = new Map<string, Promise<KubeObject[]>>();
   readonly #content = new Map<string, ReturnType<Desired['content']['release']>>();
 
@@ -98,11 +98,10 @@ export class Inputs {
     if (this.#desired.set.engine === 'flux' && release.chart.type === 'git')
       refuseGitChartForFlux(located, this.#request.registries);
     // The store checks every file of a chart that it gives, and then keeps it for half an hour at least.
-    const prepared = await remember(
-      this.#prepared,
-      `${Math.floor(Date.now() / 60_000)} ${chartIdentity(chart)}`,
-      () => this.#tools.charts.obtain(chart, { ...this.#request, content }),
-    );
+    const key = `${Math.floor(Date.now() / 60_000)} ${chartIdentity(chart)}`;
+    const prepared =
+      this.#prepared.get(key) ?? (await this.#tools.charts.obtain(chart, { ...this.#request, content }));
+    this.#prepared.set(key, prepared);
     return { release, values, patches, action, revision, chart: prepared };
   }
 

@@ -123,7 +123,7 @@ async function uninstall(pass: Pass, id: string, entry: ReleaseEntry, approved: 
       .find((taker) => taker?.certain === false);
     if (suspect) {
       const why = suspect.isHeldSlip
-        ? `the removal of ${suspect.id} is held, and what left git with that may be its replacement`
+        ? `the removal of ${suspect.id} is held, and a mistake in git may be hiding its replacement`
         : `${suspect.id} changed with it and cannot be rendered, so it may want its objects`;
       return held(`${why}. ${howToApprove(id, pass.set)}`);
     }

@@ -76,7 +76,11 @@ export const besidePeers: Part = async ({ dist, rounds, peers: folder }) => {
       return { ...row, measured, holds: theirs / ours >= targets[peer] };
     };
     const measured = `${(ours / limit).toFixed(1)} times the time: ${inSeconds(ours)} against ${inSeconds(limit)}`;
-    return [beside('flux'), beside('helmfile'), { work: `${name}, against the limit`, measured, target: '' }];
+    return [
+      beside('flux'),
+      beside('helmfile'),
+      { work: `${name}, against the bare API server`, measured, target: '' },
+    ];
   });
 };
 
