@@ -126,6 +126,4 @@ test('an entry whose objects the ledger has no room for is blocked before any wr
   });
   expect(await w.get('ConfigMap', 'new')).toBeUndefined();
   expect(result.item('old').state).toBe('ready');
-  // Every pass on this cluster would read it.
-  await one.delete('Secret', 'fermata-system', `ledger-${w.ns}`);
 });

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { startApiProxy } from '../testbed/api-proxy.ts';
 import type { TestCluster } from '../testbed/cluster.ts';
+import { forgetFleet } from '../testbed/forget-fleet.ts';
 import { createRepo } from '../testbed/git-repo.ts';
 import { startGitServer } from '../testbed/git-server.ts';
 import { kubeconfigOf } from '../testbed/kubeconfig.ts';
@@ -96,11 +97,7 @@ export async function createFleet(
       await Promise.all(processes.map((one) => one.kill()));
       await Promise.all([git.close(), ...sites.map(({ proxy }) => proxy.close())]);
       await rm(directory, { recursive: true, force: true, maxRetries: 3 });
-      // Every later pass on these clusters would read them.
-      for (const { cluster } of sites) {
-        await cluster.request('DELETE', `/api/v1/namespaces/${name}/secrets?labelSelector=owner%3Dhelm`);
-        await cluster.request('DELETE', `/api/v1/namespaces/fermata-system/secrets/ledger-${name}`);
-      }
+      for (const { cluster } of sites) await forgetFleet(cluster, name);
     },
   };
 }

@@ -1,5 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { TestCluster } from '../../testbed/cluster.ts';
+import { createApiClient } from '../../testbed/cluster/api-client.ts';
+import { startControlLoop } from '../../testbed/kubelet/control-loop.ts';
 import { fetchChart, releaseWithHelm, withWorkFolder } from './stand-in-helm.ts';
 
 export const HELM_RELEASE = 'HelmRelease.helm.toolkit.fluxcd.io';
@@ -16,31 +17,21 @@ export function startStandIn(cluster: TestCluster): () => Promise<void> {
   const seen = new Map<string, string>();
   const running = new Map<string, Promise<unknown>>();
   const errors: unknown[] = [];
-  let stopped = false;
+  const [client, stopped] = [createApiClient(cluster), new AbortController()];
 
-  const loop = (async () => {
-    while (!stopped) {
-      for (const object of await cluster.list(HELM_RELEASE)) {
-        const { uid, generation, annotations, deletionTimestamp } = object.metadata;
-        const trigger = [
-          generation,
-          annotations?.['reconcile.fluxcd.io/requestedAt'],
-          deletionTimestamp,
-        ].join();
-        if (running.has(uid) || seen.get(uid) === trigger) continue;
-        seen.set(uid, trigger);
-        const run = reconcile(cluster, object).catch((error) => errors.push(error));
-        running.set(
-          uid,
-          run.finally(() => running.delete(uid)),
-        );
-      }
-      await sleep(100);
-    }
-  })();
+  startControlLoop(client, '/apis/helm.toolkit.fluxcd.io/v2/helmreleases', stopped.signal, (object) => {
+    const { uid, generation, annotations, deletionTimestamp } = object.metadata;
+    const trigger = [generation, annotations?.['reconcile.fluxcd.io/requestedAt'], deletionTimestamp].join();
+    if (seen.get(uid) === trigger) return undefined;
+    seen.set(uid, trigger);
+    const run = reconcile(cluster, object).catch((error) => errors.push(error));
+    running.set(uid, run);
+    return run;
+  });
   return async () => {
-    stopped = true;
-    await Promise.all([loop, ...running.values()]);
+    stopped.abort();
+    await Promise.all(running.values());
+    client.close();
     if (errors.length > 0) throw errors[0];
   };
 }

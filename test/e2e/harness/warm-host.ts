@@ -10,11 +10,14 @@ export interface Order {
   endMark: string;
 }
 
+const variables = process.env;
 let runs = 0;
 
 process.on('message', async ({ entry, args, env, cwd, endMark }: Order) => {
-  for (const name of Object.keys(process.env)) Reflect.deleteProperty(process.env, name);
-  for (const [name, value] of Object.entries(env)) if (value !== undefined) process.env[name] = value;
+  for (const name of Object.keys(variables)) Reflect.deleteProperty(variables, name);
+  for (const [name, value] of Object.entries(env)) if (value !== undefined) variables[name] = value;
+  // The command remembers some things by this object's identity.
+  process.env = new Proxy(variables, {});
   process.chdir(cwd);
   process.argv = [process.execPath, entry, ...args];
 

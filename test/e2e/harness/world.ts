@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, onTestFinished } from 'vitest';
 import { startApiProxy } from '../../testbed/api-proxy.ts';
+import { forgetFleet } from '../../testbed/forget-fleet.ts';
 import { createRepo, type Files } from '../../testbed/git-repo.ts';
 import { kubeconfigOf } from '../../testbed/kubeconfig.ts';
 import { THRIFTY_GO } from '../../testbed/sandbox.ts';
@@ -79,6 +80,7 @@ export async function createWorld(mode: Mode = 'push', options: { helmMayWrite?:
   });
   onTestFinished(async () => {
     await proxy.close();
+    await forgetFleet(one, ns);
     const renders = /^\d+ (version|template|package|(install|upgrade) .*--dry-run=server) /;
     const others = (await helmLines()).filter((line) => !renders.test(line));
     await rm(directory, { recursive: true, force: true, maxRetries: 3 });

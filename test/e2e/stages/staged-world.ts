@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { onTestFinished } from 'vitest';
 import { startApiProxy } from '../../testbed/api-proxy.ts';
+import { forgetFleet } from '../../testbed/forget-fleet.ts';
 import { kubeconfigOf } from '../../testbed/kubeconfig.ts';
 import { one, two } from '../../testbed/shared-clusters.ts';
 import type { Ran } from '../harness/command.ts';
@@ -39,7 +40,7 @@ type Name = 'one' | 'two';
 export async function stagedWorld(pull: Name[] = [], options: { helmMayWrite?: boolean } = {}) {
   const w = await createWorld('push', options);
   const prod = await startApiProxy(two);
-  onTestFinished(() => prod.close());
+  onTestFinished(() => prod.close().then(() => forgetFleet(two, w.ns)));
   await writeFile(join(w.directory, 'kubeconfig'), kubeconfigOf({ one: w.proxy, two: prod }));
   const clusters = { one, two };
   const connectionOf = (name: Name) =>
