@@ -2,7 +2,7 @@ import { availableParallelism, totalmem } from 'node:os';
 
 // What helm processes may take of the machine. A pass starts one for each release that it renders.
 
-/** A small chart takes 50 MiB, and the largest public ones about this much. */
+/** A small chart takes 50 MiB. The rest is room for a large one. */
 const MIB_EACH = 256;
 /** A render also waits for the cluster, so one for each core would leave them idle. */
 const FOR_EACH_CORE = 4;

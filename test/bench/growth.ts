@@ -2,6 +2,7 @@ import { strict as assert } from 'node:assert';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
+import { forgetFleet } from '../testbed/forget-fleet.ts';
 import { createRepo, type Files } from '../testbed/git-repo.ts';
 import { kubeconfigOf } from '../testbed/kubeconfig.ts';
 import { startTestbed, type Testbed } from '../testbed/testbed.ts';
@@ -66,8 +67,7 @@ export const tenTimesTheObjects: Part = async ({ dist, rounds }) => {
         await fleet.commit({});
         samples.add(`${size} prune`, await fleet.run('apply'));
         assert.equal((await one.list('ConfigMap', namespace)).length, 0);
-        // Each pass reads the ledgers of all fleets.
-        await one.delete('Secret', 'fermata-system', `ledger-${namespace}`);
+        await forgetFleet(one, namespace);
       }
     }
   } finally {

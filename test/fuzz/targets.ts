@@ -13,8 +13,8 @@ import { fermata } from '../cli/run-in-process.ts';
 import { example } from '../forges/github/examples.ts';
 import { PROJECT } from '../forges/gitlab/fake-gitlab.ts';
 import { mergeRequestHook, pushHook } from '../forges/gitlab/payloads.ts';
+import { toolsEnv } from '../import/tools-env.ts';
 import type { Dice } from '../soak/dice.ts';
-import { ensureTools } from '../testbed/tools.ts';
 import { mutateText, mutateValue, mutateYaml } from './mutate.ts';
 
 export interface Target {
@@ -140,13 +140,7 @@ function importer(tool: string, weight: number): Target {
     },
     read: (damaged) =>
       withFolder(async (folder) => {
-        const tools = await ensureTools(['helm', 'kustomize', 'helmfile']);
-        const env = {
-          HOME: folder,
-          FERMATA_HELM: tools.helm,
-          FERMATA_KUSTOMIZE: tools.kustomize,
-          FERMATA_HELMFILE: tools.helmfile,
-        };
+        const env = await toolsEnv(folder);
         const source = await writeFolder(join(folder, 'old'), { ...sound, ...damaged });
         const ran = await fermata(
           ['import', tool, source, '--out', join(folder, 'fleet'), '--output', 'json'],

@@ -6,7 +6,8 @@ import { writeFolder } from '../charts/charts.ts';
 import { fermata } from '../cli/run-in-process.ts';
 import * as k from '../e2e/harness/objects.ts';
 import { createRepo } from '../testbed/git-repo.ts';
-import { CHART, documents, importing, scratchFolder, toolsEnv } from './harness.ts';
+import { CHART, documents, importing, scratchFolder } from './harness.ts';
+import { toolsEnv } from './tools-env.ts';
 
 const app = (source: object) =>
   documents(

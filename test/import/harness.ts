@@ -12,7 +12,7 @@ import { writeFolder, type Files } from '../charts/charts.ts';
 import { fermata } from '../cli/run-in-process.ts';
 import { documents } from '../e2e/harness/documents.ts';
 import { createSopsKey } from '../testbed/sops.ts';
-import { ensureTools } from '../testbed/tools.ts';
+import { toolsEnv } from './tools-env.ts';
 
 export { documents };
 export const CHART = { 'charts/app/Chart.yaml': 'apiVersion: v2\nname: app\nversion: 1.0.0\n' };
@@ -21,16 +21,6 @@ export async function scratchFolder() {
   const folder = await mkdtemp(join(tmpdir(), 'fermata-import-'));
   onTestFinished(() => rm(folder, { recursive: true, force: true }));
   return folder;
-}
-
-export async function toolsEnv(folder: string) {
-  const tools = await ensureTools(['helm', 'kustomize', 'helmfile']);
-  return {
-    HOME: folder,
-    FERMATA_HELM: tools.helm,
-    FERMATA_KUSTOMIZE: tools.kustomize,
-    FERMATA_HELMFILE: tools.helmfile,
-  };
 }
 
 /** Imports a folder named `old` that has these files. */

@@ -3,7 +3,8 @@ import { readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { CHART, encrypted, importing, scratchFolder, toolsEnv } from './harness.ts';
+import { CHART, encrypted, importing, scratchFolder } from './harness.ts';
+import { toolsEnv } from './tools-env.ts';
 
 test("the final values are those that helmfile's own run gives Helm", async () => {
   const result = await importing('helmfile', {

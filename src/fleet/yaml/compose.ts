@@ -3,7 +3,7 @@ import { Composer, LineCounter, Parser, type CST, type Document } from 'yaml';
 import { LIMITS } from '../limits.ts';
 import { refuse } from '../problem.ts';
 import { adviseOn } from './syntax-errors.ts';
-import { lineAt, tokensOf } from './tokens.ts';
+import { lineAt, refuseDepth, tokensOf } from './tokens.ts';
 
 // eslint-disable-next-line no-control-regex -- finding control characters is the point
 const CONTROL_CHARACTER = /[\x00-\x08\x0b\x0c\x0e-\x1f]/;
@@ -56,10 +56,7 @@ function* parse(tokens: readonly string[], lines: LineCounter, file: string): Ge
     const parsed = [...parser.next(token)];
     yield* parsed;
     // The parser recurses as it leaves each level. The document and its last scalar are on its stack too.
-    if (parser.stack.length > LIMITS.yamlDepth + 2) {
-      const place = { file, line: lines.linePos(parser.offset).line };
-      refuse(place, `is nested more than ${LIMITS.yamlDepth} levels deep`, 'Flatten it.');
-    }
+    if (parser.stack.length > LIMITS.yamlDepth + 2) refuseDepth(file, lines.linePos(parser.offset).line);
     if (parsed.some(({ type }) => type === 'error')) break;
   }
   yield* parser.end();

@@ -7,6 +7,7 @@ import { compose } from './compose.ts';
 import { Expansion } from './expansion.ts';
 import { isNull, type MapEntry, type MapNode, type YamlNode } from './nodes.ts';
 import { keyOf, resolvePlain, resolveTagged, type Resolved } from './scalars.ts';
+import { refuseDepth } from './tokens.ts';
 
 export interface ParseOptions {
   /** Refuse a repeated key. Otherwise the last one wins, as in Helm. */
@@ -43,9 +44,7 @@ class DocumentReader {
   read(source: ParsedNode | null, parentLine: number, depth: number): YamlNode {
     if (source === null) return { kind: 'scalar', line: parentLine, value: null, text: '' };
     const line = this.#lines.linePos(source.range[0]).line;
-    if (depth > LIMITS.yamlDepth) {
-      this.#refuse(line, `is nested more than ${LIMITS.yamlDepth} levels deep`, 'Flatten it.');
-    }
+    if (depth > LIMITS.yamlDepth) refuseDepth(this.#file, line);
     if (isAlias(source)) return this.#alias(source.source, line, depth);
 
     if (source.anchor) this.#anchors.delete(source.anchor);

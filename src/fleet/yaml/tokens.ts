@@ -84,9 +84,7 @@ class Tokenizer {
 
   /** Before parsing, which costs far more time and memory. */
   #checkLimits(offset: number, depth: number): void {
-    if (depth > LIMITS.yamlDepth) {
-      this.#refuse(offset, `is nested more than ${LIMITS.yamlDepth} levels deep`, 'Flatten it.');
-    }
+    if (depth > LIMITS.yamlDepth) refuseDepth(this.#file, lineAt(this.#text, offset));
     if (this.#tokens.length > LIMITS.yamlTokens) {
       this.#refuse(offset, `has over ${LIMITS.yamlTokens} YAML tokens`, 'Split it.');
     }
@@ -104,6 +102,10 @@ class Tokenizer {
   #refuse(offset: number, message: string, fix: string): never {
     return refuse({ file: this.#file, line: lineAt(this.#text, offset) }, message, fix);
   }
+}
+
+export function refuseDepth(file: string, line: number): never {
+  return refuse({ file, line }, `is nested more than ${LIMITS.yamlDepth} levels deep`, 'Flatten it.');
 }
 
 export function lineAt(text: string, offset: number): number {
