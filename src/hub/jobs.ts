@@ -28,7 +28,7 @@ const jobSchema = z.discriminatedUnion('type', [
     type: z.literal('pass'),
     cluster: z.string().regex(/^\w[-\w.]{0,62}$/),
     sweep: z.boolean(),
-    /** The branch's head when it was sent. */
+    /** The branch's head when it was sent. A sweep is in no hurry, and looks for itself. */
     head: commitHash.optional(),
     /** How many passes it continues, and how many of the last ones got nothing done. */
     hops: z.int(),

@@ -63,7 +63,7 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
         type: 'pass',
         cluster: name,
         sweep,
-        head: commit,
+        head: sweep ? undefined : commit,
         hops: 0,
         idleHops: 0,
       })),

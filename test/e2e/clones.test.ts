@@ -1,5 +1,6 @@
 import { cp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { one } from '../testbed/shared-clusters.ts';
 import * as k from './harness/objects.ts';
@@ -50,6 +51,8 @@ test('another repository with the same fleet name uninstalls nothing', async () 
   await w.converge({ releases: [simple(w, 'first')] });
   await rm(join(w.repo.dir, '.git'), { recursive: true });
   await w.repo.git('init', '--quiet');
+  // Git counts whole seconds, and a commit of the same second could be an older one.
+  await sleep(1000);
 
   const { code, item } = await w.apply({ releases: [simple(w, 'second')] });
 

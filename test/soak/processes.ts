@@ -78,7 +78,7 @@ export async function startAgent(how: Launch, cluster: string, link: HubLink): P
     try {
       const body = method === 'POST' ? await buffer(incoming) : undefined;
       if (fate === 'request') throw new Error('lost');
-      const { host, connection, ...sent } = headers as Record<string, string>;
+      const { host, connection, 'content-length': length, ...sent } = headers as Record<string, string>;
       const answer = await fetch(link.url() + url, {
         method,
         headers: sent,

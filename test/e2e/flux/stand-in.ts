@@ -93,7 +93,10 @@ async function reconcile(cluster: TestCluster, { metadata, spec }: any) {
 
   if (isForced || !before || before.revision !== snapshot?.version) {
     await withWorkFolder(async (folder) => {
-      const chart = await fetchChart(cluster, namespace, spec, folder);
+      const chart = await fetchChart(cluster, namespace, spec, folder).catch((error: unknown) => {
+        failure = `the chart cannot be fetched: ${String(error)}`;
+      });
+      if (!chart) return;
       if (
         snapshot &&
         snapshot.chartName !== chart.name &&
