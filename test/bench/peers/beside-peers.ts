@@ -18,7 +18,7 @@ import { race } from './race.ts';
 
 const SIZE = 40;
 /** Each makes the next revision of its first `changes` releases. The targets are how many times as fast Fermata is to be. */
-const WORK = [
+const WORK: { name: string; changes: number; targets: Partial<Record<Peer, number>> }[] = [
   { name: `Install ${SIZE} releases`, changes: SIZE, targets: { flux: 2, helmfile: 3 } },
   { name: `All ${SIZE} change`, changes: SIZE, targets: { flux: 2, helmfile: 6 } },
   { name: 'One changes', changes: 1, targets: { flux: 1, helmfile: 40 } },
@@ -26,6 +26,7 @@ const WORK = [
 /** What each peer needs in the folder that `--peers` names. */
 const PEERS = {
   flux: { name: 'Flux', files: ['helm-controller', 'source-controller'] },
+  'flux-shared': { name: 'Flux with one shared HelmChart', files: ['helm-controller', 'source-controller'] },
   helmfile: { name: '`helmfile apply`', files: ['diff/plugin.yaml'] },
 };
 type Peer = keyof typeof PEERS;
@@ -50,7 +51,10 @@ export const besidePeers: Part = async ({ dist, rounds, peers: folder }) => {
     if (folder && lacking('flux').length === 0) {
       const charts = await serveChart(cluster, chart, join(sandbox.directory, 'charts'));
       stops.push(charts.close, await startFluxFrom(cluster, folder, { env: GO_DEFAULTS }));
-      contenders.push(await flux(cluster, charts.url));
+      contenders.push(
+        await flux(cluster, charts.url, 'flux'),
+        await flux(cluster, charts.url, 'flux-shared'),
+      );
     }
     if (folder && lacking('helmfile').length === 0) contenders.push(await helmfile(cluster, chart, folder));
 
@@ -65,7 +69,8 @@ export const besidePeers: Part = async ({ dist, rounds, peers: folder }) => {
   return WORK.flatMap(({ name, targets }): Finding[] => {
     const [ours, limit] = [samples.seconds(`${name}: fermata`), samples.seconds(`${name}: direct`)];
     const beside = (peer: Peer): Finding => {
-      const row = { work: `${name}, against ${PEERS[peer].name}`, target: `${targets[peer]} or more` };
+      const target = targets[peer];
+      const row = { work: `${name}, against ${PEERS[peer].name}`, target: target ? `${target} or more` : '' };
       if (lacking(peer).length > 0)
         return {
           ...row,
@@ -73,11 +78,12 @@ export const besidePeers: Part = async ({ dist, rounds, peers: folder }) => {
         };
       const theirs = samples.seconds(`${name}: ${peer}`);
       const measured = `${(theirs / ours).toFixed(1)} times as fast: ${inSeconds(ours)} against ${inSeconds(theirs)}`;
-      return { ...row, measured, holds: theirs / ours >= targets[peer] };
+      return { ...row, measured, holds: target ? theirs / ours >= target : undefined };
     };
     const measured = `${(ours / limit).toFixed(1)} times the time: ${inSeconds(ours)} against ${inSeconds(limit)}`;
     return [
       beside('flux'),
+      beside('flux-shared'),
       beside('helmfile'),
       { work: `${name}, against the bare API server`, measured, target: '' },
     ];

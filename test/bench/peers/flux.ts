@@ -1,9 +1,15 @@
 import type { TestCluster } from '../../testbed/cluster.ts';
 import type { Contender } from './contender.ts';
 
-/** Running controllers, from `kubectl apply`. They have fetched the chart, which all releases share. */
-export async function flux(cluster: TestCluster, chartRepository: string): Promise<Contender> {
-  const namespace = 'flux';
+/**
+ * Running controllers, from `kubectl apply`. They have read the repository's index. Each release names its chart, or
+ * in `flux-shared` refers to one HelmChart that they have already fetched.
+ */
+export async function flux(
+  cluster: TestCluster,
+  chartRepository: string,
+  namespace: 'flux' | 'flux-shared',
+): Promise<Contender> {
   const kubectl = (args: string[], objects: object[] = []) =>
     cluster.kubectl([...args, `--namespace=${namespace}`], {
       input: objects.map((object) => JSON.stringify(object)).join('\n'),
@@ -16,11 +22,10 @@ export async function flux(cluster: TestCluster, chartRepository: string): Promi
     metadata: { name: 'app' },
     spec: { interval: '1h', ...spec },
   });
-  await apply([
-    source('HelmRepository', { url: chartRepository }),
-    source('HelmChart', { chart: 'app', sourceRef: { kind: 'HelmRepository', name: 'app' } }),
-  ]);
+  const spec = { chart: 'app', sourceRef: { kind: 'HelmRepository', name: 'app' } };
+  await apply([source('HelmRepository', { url: chartRepository }), source('HelmChart', spec)]);
   await ready('helmchart');
+  const chart = namespace === 'flux' ? { chart: { spec } } : { chartRef: { kind: 'HelmChart', name: 'app' } };
 
   return {
     namespace,
@@ -31,7 +36,7 @@ export async function flux(cluster: TestCluster, chartRepository: string): Promi
         metadata: { name },
         spec: {
           interval: '1h',
-          chartRef: { kind: 'HelmChart', name: 'app' },
+          ...chart,
           install: { disableWait: true },
           upgrade: { disableWait: true },
           uninstall: { disableWait: true },
