@@ -33,6 +33,9 @@ export async function runRound(job: RoundJob, hub: Hub, invocation: Invocation):
   }
 
   const at = Date.now();
+  // A push onto the last head is nearly always the new one, so it is fetched while the server is asked.
+  if (job.type === 'push' && job.after && last && job.before === last.commit)
+    hub.repository.at(job.after).catch(() => undefined);
   const { commit, reading } = await hub.head().catch(async (error: unknown) => {
     if (last && !invocation.signal.aborted) {
       const fetchFailure = { since: last.fetchFailure?.since ?? at, reason: explain(error).slice(0, 2000) };

@@ -85,7 +85,7 @@ export class Discovery {
 
   /** Nothing only if a fresh look shows that the cluster does not serve the kind. */
   async find(kind: Pick<ObjectId, 'group' | 'kind'>, apiVersion?: string): Promise<Resource | undefined> {
-    const known = (await this.catalog()).find(kind, apiVersion);
+    const known = (await this.#catalog)?.find(kind, apiVersion);
     if (known) return known;
     const fresh = await this.refresh();
     const found = fresh.find(kind, apiVersion);
