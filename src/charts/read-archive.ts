@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 
-import { Parser, type ReadEntry } from 'tar';
+import type { ReadEntry } from 'tar';
 
 import { hasCode, messageOf, systemCode, type FermataError } from '../errors.ts';
 import { inMiB, LIMITS } from '../fleet/limits.ts';
@@ -25,7 +25,7 @@ export async function readArchive(archive: Uint8Array, allowance: Allowance): Pr
     const tar = await inflate(archive, allowance);
     // The parser would inflate a second layer by itself, without a bound.
     if (isGzip(tar)) throw notAChart(subject, 'it is compressed twice');
-    const files = readTar(tar, allowance);
+    const files = await readTar(tar, allowance);
     if (!files.has('Chart.yaml')) throw notAChart(subject, 'it has no Chart.yaml in its top folder');
     return files;
   } catch (error) {
@@ -50,7 +50,8 @@ async function inflate(archive: Uint8Array, allowance: Allowance): Promise<Buffe
 }
 
 /** The parser works synchronously on a buffer, so whatever a listener throws comes out of `end`. */
-function readTar(tar: Buffer, allowance: Allowance): ChartFiles {
+async function readTar(tar: Buffer, allowance: Allowance): Promise<ChartFiles> {
+  const { Parser } = await import('tar');
   const files = new Map<string, Uint8Array>();
   const read = (entry: ReadEntry): void => {
     allowance.takeFile();
