@@ -67,3 +67,16 @@ test('sweeps that queued up behind a slow cluster collapse into one pass', async
 
   expect(logs.filter((line) => line.startsWith('pass ended'))).toHaveLength(1);
 });
+
+test('a push whose commit the server no longer has rolls out the head that it does have', async () => {
+  const { jobs, repo, remote, run } = await createTestHub(fleet({}), { login: 'none' });
+  await run({ ...envelope('test'), type: 'sweep' });
+  const [before, head] = [await repo.head(), await repo.commit(profile('second'))];
+  await remote.push();
+  jobs.length = 0;
+
+  await sleep(2);
+  await run({ ...envelope('test'), type: 'push', before, after: 'f'.repeat(40) });
+
+  expect(jobs).toMatchObject([{ type: 'pass', cluster: 'one', head }]);
+});
