@@ -65,8 +65,9 @@ export class HistoryWriter {
   });
 
   #entryOf(item: ItemResult, at: string | undefined): HistoryEntry | undefined {
-    const { id, action, chart, revision, suspension, notes = [], drift = [] } = item;
+    const { id, action, revision, suspension, notes = [], drift = [] } = item;
     const { state, reason } = entryOf(this.#ledger, id)?.result ?? item;
+    const chart = state === 'overridden' ? (item.runningChart ?? item.chart) : item.chart;
     const before = this.#before.get(id);
     const isQuiet = !action && (state === 'pending' || (before?.state === state && before.reason === reason));
     if (at === undefined || isQuiet) return undefined;

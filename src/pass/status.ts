@@ -1,5 +1,5 @@
 import { sortedBy } from '../collections.ts';
-import { failureOf, runningChart } from '../decide/failure.ts';
+import { failureOf } from '../decide/failure.ts';
 import { isInstalled, isUnfinished, type History } from '../decide/history.ts';
 import type { Ledger, ReleaseEntry } from '../decide/ledger.ts';
 import { missedEvent } from '../decide/next-step.ts';
@@ -9,6 +9,7 @@ import { FluxObjects } from '../flux/flux-objects.ts';
 import { observe } from '../flux/state.ts';
 import { HelmRecords } from '../helm/records.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { observeRunningChart } from '../observe/running-chart.ts';
 import { LedgerStore, type ClusterIdentity } from './state/ledger-store.ts';
 import { suspensionIn, Suspensions } from './state/suspensions.ts';
 
@@ -40,8 +41,9 @@ export async function statusOf(
   identity: ClusterIdentity,
   ledger: Ledger,
 ): Promise<ClusterStatus> {
+  const records = new HelmRecords(kube);
   const [histories, suspended] = await Promise.all([
-    new HelmRecords(kube).histories(),
+    records.histories(),
     new Suspensions(kube, identity.fleet).read(),
   ]);
 
@@ -59,7 +61,8 @@ export async function statusOf(
     const outcome: Outcome = personal
       ? { state: 'suspended', suspension: personal, reason: failureOf(entry) }
       : outcomeOf(entry, history, resumed);
-    const charts = { chart: runningChart(entry), failedChart: entry.failure?.chart };
+    const chart = await observeRunningChart(records, id, entry, history);
+    const charts = { chart, failedChart: entry.failure?.chart };
     return { id, profile: entry.profile, ...charts, revision: history.at(-1)?.number, ...outcome };
   };
   const releases = await Promise.all(Object.entries(ledger.releases).map(itemOf));

@@ -1,9 +1,10 @@
-import { noteVerdict, runningChart } from '../decide/failure.ts';
+import { noteVerdict } from '../decide/failure.ts';
 import type { GraphNode } from '../decide/graph.ts';
 import { entryOf } from '../decide/ledger.ts';
 import { isFailure, isTrouble, WAITS_FOR, type Outcome } from '../decide/outcome.ts';
 import { revisionOf } from '../decide/states.ts';
 import { chartLabel } from '../fleet/desired-set.ts';
+import { observeRunningChart } from '../observe/running-chart.ts';
 import type { Pass } from './context.ts';
 import { visitConfig } from './steps/config.ts';
 import { outcomeOfError } from './steps/outcomes.ts';
@@ -32,13 +33,17 @@ export async function visit(
       : entry && 'chart' in entry
         ? entry.chart
         : undefined;
+  const history = pass.atStart.histories.get(id) ?? [];
   const revision =
     release && pass.effects.areReal && outcome.state !== 'overridden'
       ? revisionOf(release.state)
-      : pass.atStart.histories.get(id)?.at(-1)?.number;
+      : history.at(-1)?.number;
   if (release)
     noteVerdict(release, outcome.state, chart, outcome.reason && pass.results.clean(outcome.reason));
-  const runs = release && pass.effects.areReal ? (runningChart(release) ?? '') : chart;
+  const runs =
+    release && pass.effects.areReal
+      ? ((await observeRunningChart(pass.observer.records, id, release, history)) ?? '')
+      : chart;
   const charts = {
     chart,
     runningChart: runs === chart ? undefined : runs,

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { scratchFolder } from '../preview/planning.ts';
 import { eventually } from '../testbed/eventually.ts';
 import { one } from '../testbed/shared-clusters.ts';
 import * as k from './harness/objects.ts';
@@ -33,11 +34,25 @@ test('a rollback by hand stays, and is reported, until resume or new inputs', as
   expect(await valueIn(w)).toBe('three');
 });
 
-test('an upgrade by hand is an override too, though it inherits our labels', async () => {
+test('an upgrade by hand is an override too, though it inherits our labels, and its chart is the one shown', async () => {
   const w = await createWorld();
   await w.converge({ releases: [app(w, 'one')] });
-  await one.helm(['upgrade', 'app', `${w.repo.dir}/charts/raw`, '--namespace', w.ns, '--reuse-values']);
-  expect((await w.sweep()).item('app').state).toBe('overridden');
+  const folder = scratchFolder();
+  await one.helm(['package', `${w.repo.dir}/charts/raw`, '--version', '0.9.0', '--destination', folder]);
+  await one.helm(['upgrade', 'app', `${folder}/raw-0.9.0.tgz`, '--namespace', w.ns, '--reuse-values']);
+
+  expect((await w.status()).item('app')).toMatchObject({ state: 'overridden', chart: 'raw 0.9.0' });
+  expect((await w.sweep()).item('app')).toMatchObject({
+    state: 'overridden',
+    chart: 'raw 1.0.0',
+    runningChart: 'raw 0.9.0',
+  });
+  const { entries } = JSON.parse((await w.fermata('history', '--output', 'json')).stdout);
+  expect(entries[0]).toMatchObject({ state: 'overridden', chart: 'raw 0.9.0', previousChart: 'raw 1.0.0' });
+
+  await w.fermata('resume', `${w.ns}/app`);
+  await w.converge();
+  expect((await w.status()).item('app')).toMatchObject({ state: 'ready', chart: 'raw 1.0.0' });
 });
 
 test('suspend takes effect while a pass is running, and shows who, when and why', async () => {
