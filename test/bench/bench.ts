@@ -55,5 +55,5 @@ const rows = findings.map(({ work, measured, target, holds }) => [
   holds === undefined ? '' : holds ? 'yes' : 'no',
 ]);
 console.log(
-  `${markdownTable([['Work', 'Measured', 'Target', 'Holds'], ...rows])}\n\nMedians of ${rounds} rounds on ${machine}.`,
+  `${markdownTable([['Work', 'Measured', 'Target', 'Holds'], ...rows])}\n\nMedians of ${rounds} rounds or more on ${machine}.`,
 );

@@ -58,7 +58,8 @@ export const besidePeers: Part = async ({ dist, rounds, peers: folder }) => {
     }
     if (folder && lacking('helmfile').length === 0) contenders.push(await helmfile(cluster, chart, folder));
 
-    for (let round = 0; round < rounds; round++) {
+    // Fermata's turns are short, so one slow spell of the machine can cover several of them.
+    for (let round = 0; round < rounds * 2; round++) {
       await runRound(cluster, contenders, samples);
       contenders.push(...contenders.splice(0, 1));
     }
