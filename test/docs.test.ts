@@ -56,7 +56,7 @@ describe.each(PAGES)('%s', (page) => {
     expect(broken).toEqual([]);
   });
 
-  const commands = matches(text, /(?:^|`|&& )fermata ((?!COMMAND)[a-z][^`#&\n]*)/gm);
+  const commands = matches(text, /(?:^|`|&& )fermata ((?!COMMAND)[a-z][^`#&>\n]*)/gm);
   it.each(commands)('fermata %s is a command, with flags that it takes', async (command) => {
     const silent: any = { write: () => true };
     const host = { env: {}, stdout: silent, stderr: silent, signal: new AbortController().signal };

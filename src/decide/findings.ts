@@ -57,7 +57,7 @@ function changeFinding({ object, comparison, toReplace }: WantedObject, rules: R
     return [{ type: 'block', text: `${name} is invalid: ${comparison.detail}` }];
   if (comparison?.type === 'unchecked') {
     const text = comparison.lacksNamespace
-      ? `what goes into Namespace/${idOf(object).namespace} is unchecked, since that does not exist yet`
+      ? `what goes into Namespace/${idOf(object).namespace} is unchecked, since that namespace is new`
       : `${name} is unchecked: ${comparison.detail}`;
     return [{ type: 'unchecked', text }];
   }

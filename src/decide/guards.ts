@@ -100,7 +100,7 @@ function judgeAlone(
       ? hold(`this commit is older than ${listedAt}`, 'Pull, or undo the force push', approve)
       : hold(
           `this commit does not descend from ${listedAt}`,
-          'Is this clone behind, was there a force push, or is it another repository?',
+          'Is this clone behind, was there a force push, or does another repository use this Fleet name?',
           approve,
         );
   }

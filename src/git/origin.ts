@@ -101,7 +101,7 @@ export class Origin {
       if (found) return found.peeled ?? found.oid;
     }
     throw new FermataError('git', `${this.url} has no ${ref}`, {
-      hint: 'Name a branch, a tag or a whole commit hash.',
+      hint: `Name a branch, a tag or a whole commit hash.${ref.startsWith('refs/heads/') ? ' A hub follows the branch in FERMATA_BRANCH.' : ''}`,
     });
   }
 

@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
 
+import { someOf } from '../collections.ts';
 import { variable, type Environment } from '../environment.ts';
+import { FermataError } from '../errors.ts';
 import { parseContext, type Context } from './context.ts';
 import { Kubeconfigs } from './kubeconfig.ts';
 
@@ -18,6 +20,10 @@ export function ownCluster(
   const { contexts } = kubeconfigs;
   if (contexts.length > 0 || context !== undefined || host === undefined || !existsSync(`${account}/token`)) {
     // Among several contexts the current one could be any cluster, so it is never taken.
+    if (context === undefined && contexts.length > 1 && !contexts.includes(cluster))
+      throw new FermataError('connection', `the kubeconfig has no usable context ${cluster}`, {
+        hint: `Name this cluster's context with --context: ${someOf(contexts)}.`,
+      });
     return kubeconfigs.context(context ?? (contexts.length === 1 ? contexts[0] : undefined) ?? cluster);
   }
   const server = `https://${host.includes(':') ? `[${host}]` : host}:${variable(env, 'KUBERNETES_SERVICE_PORT') ?? '443'}`;

@@ -70,7 +70,7 @@ test('plan --live reports each kind of finding, and writes nothing', async () =>
   ]);
   expect(said('mistyped')).toMatch(/^stop: ResourceQuota\/q is invalid: quantities must match/);
   expect(said('elsewhere')).toMatch(
-    /^what goes into Namespace\/\S+-new is unchecked, since that does not exist yet$/,
+    /^what goes into Namespace\/\S+-new is unchecked, since that namespace is new$/,
   );
   expect(stderr).not.toMatch(/installing|upgrading|applying/);
   expect(w.proxy.writes()).toEqual([]);

@@ -94,6 +94,12 @@ describe("an agent's own cluster", () => {
   ])('is refused when %s', (_, env, context, folder) => {
     expect(() => ownCluster(env, 'edge', context, folder)).toThrow('has no usable context');
   });
+
+  it('names the flag that picks among several contexts', () => {
+    expect(() => ownCluster(listing(several), 'edge', undefined, account)).toThrow(
+      expect.objectContaining({ hint: expect.stringContaining('--context') }),
+    );
+  });
 });
 
 it.each([

@@ -70,14 +70,14 @@ export async function importFrom(
     host,
     options.output,
     { tool, fleet, directory, clusters, releases, problems, notes },
-    (paint) => linesOf(imported, out, paint),
+    (paint) => linesOf(imported, { fleet, out }, paint),
   );
   return isEmpty ? EXIT.invalid : problems.length > 0 ? EXIT.trouble : EXIT.done;
 }
 
 function linesOf(
   { clusters, releases, problems, notes, isEmpty }: Imported,
-  out: string,
+  { fleet, out }: { fleet: string; out: string },
   paint: Paint,
 ): string[] {
   const amounts = groupBy(releases, ({ status }) => status);
@@ -99,10 +99,10 @@ function linesOf(
     ...(isEmpty
       ? ['Nothing was written.']
       : [
-          paint('plain', `Wrote ${out}. Next, in that folder:`),
+          paint('plain', `Wrote the fleet ${fleet} to ${out}. Next, in that folder:`),
           '',
           '  # see that each file in clusters/ reaches its kubeconfig context',
-          '  git init && fermata lock && git add . && git commit -m "Import the fleet"',
+          '  git init -b main && fermata lock && git add . && git commit -m "Import the fleet"',
           '  fermata takeover --dry-run',
         ]),
   ];

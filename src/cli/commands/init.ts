@@ -55,7 +55,7 @@ export async function init(directory: string, options: InitOptions, host: Host):
 function commandLines(hasContext: boolean): string[] {
   return [
     ...(hasContext ? [] : ['  # name your kubeconfig context in clusters/dev.yaml']),
-    '  git init && git add . && git commit -m "Start the fleet"',
+    '  git init -b main && git add . && git commit -m "Start the fleet"',
     '  fermata doctor',
     '  fermata plan --live',
     '  fermata apply',

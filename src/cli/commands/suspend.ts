@@ -65,7 +65,7 @@ export async function setSuspension(
       ({ cluster, result, note }) =>
         `${cluster}: ${id} ${paint(result === 'failed' ? 'bad' : 'good', result)}${note ? paint('plain', `: ${note}`) : ''}`,
     ),
-    ...(verb === 'resume'
+    ...(clusters.some(({ result, note }) => result === 'resumed' && !note)
       ? [paint('dim', 'The next pass or sweep brings it up to date. To do that now, run fermata apply.')]
       : []),
   ]);

@@ -30,7 +30,7 @@ export const GITEA_WORKFLOW: WorkflowTemplate = {
         rolloutInputs: "          cache: false # a pull request's job may have written to the runner's\n",
       }),
       steps: [
-        `Check that ${request.source} is a public copy of Fermata on your server. Name another with --from.`,
+        `Check that ${request.source} is a public copy of Fermata on your server, and pin it to a commit. Name another with --from.`,
         'For rollouts, give the repository the secret KUBECONFIG. Whoever may push a branch can read it.',
       ],
     };

@@ -91,7 +91,7 @@ export const GITHUB_WORKFLOW: WorkflowTemplate = {
       rolloutInputs: '',
     }),
     steps: [
-      `Check that ${request.source} is a copy of Fermata that you trust. Name another with --from.`,
+      `Check that ${request.source} is a copy of Fermata that you trust, and pin it to a commit. Name another with --from.`,
       `For rollouts, create the environment fleet, limit it to ${request.branch}, and give it the secret KUBECONFIG.`,
     ],
   }),

@@ -61,7 +61,7 @@ ${name}-rollout:
               `In ${MAIN_FILE}, add: include: [{local: ${path}}]. Its stages must have test and deploy.`,
               'Have your other jobs run in merge request pipelines too: where there is one, only that must succeed for a merge.',
             ]),
-        `Check that ${source} is your build of Fermata's image. Name another with --from.`,
+        `Check that ${source} is your build of Fermata's image, and pin it to a digest. Name another with --from.`,
         "For plan comments, set FERMATA_FORGE_TOKEN, masked and not protected, to a Developer's token with the scope api.",
         "For rollouts, give the environment fleet protected variables: the file KUBECONFIG, and a Maintainer's FERMATA_FORGE_TOKEN.",
         `For sweeps, add a pipeline schedule on ${branch}.`,
