@@ -97,18 +97,23 @@ export class Wants {
     const wants = await Promise.all(others.map((item) => this.#wants(item)));
     const taker = others.find((_, index) => includes(wants[index], key));
     if (taker) return { id: taker.id, certain: true };
+    const removal = this.#removals.get(key) ?? this.#removals.get(giver);
+    // An approved removal does not wait for what cannot be rendered.
+    const isApproved = removal?.type === 'remove' && removal.approved;
     const suspect = others.find(({ id }, index) => {
       const [found, entry] = [wants[index], entryOf(this.#ledger, id)];
       // Values that are only late must not hold a removal, so for that a partial render has to do.
       const isPartial =
         typeof found === 'object' && 'atLeast' in found && !entryOf(this.#ledger, giver)?.removal;
-      const isConnected = (entry?.changedIn ?? 0) >= since || entry?.blockedOn?.includes(key);
+      const isConnected =
+        (!isApproved && (entry?.changedIn ?? 0) >= since) || entry?.blockedOn?.includes(key);
       return found === 'unanswered' || ((found === 'unknown' || isPartial) && isConnected);
     });
     if (suspect) return { id: suspect.id, certain: false };
 
     // Its own hold gives a better message.
-    if ((this.#removals.get(key) ?? this.#removals.get(giver))?.type === 'hold') return undefined;
+    if (removal?.type === 'hold') return undefined;
+    // An approval does not lift this, since it may have been written before the slip.
     const { listed } = this.#ledger.objects[key] ?? entryOf(this.#ledger, giver) ?? {};
     const slip = slipAfter(this.#slips, since, listed?.trace?.droppedIn);
     return slip && { id: slip.id, certain: false, isHeldSlip: true };

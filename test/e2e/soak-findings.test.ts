@@ -213,6 +213,72 @@ describe('an object on its way to a new owner survives a slip that drops that ow
     expect([await w.uids('ConfigMap/moving'), await w.revisions('old')]).toEqual([uids, []]);
   });
 
+  describe("though its old owner's removal is approved", () => {
+    const approving = (name: string, state: object) => ({
+      ...state,
+      fleet: { ...fleet, approvedUninstalls: [name] },
+    });
+
+    test('before that uninstall', async () => {
+      const w = await createWorld();
+      await w.converge(at(w, 'old'));
+      const uids = await w.uids('ConfigMap/moving');
+      const renamed = (env?: string) => approving(`${w.ns}/old`, at(w, 'new', env));
+      await w.commit(renamed());
+
+      expect((await w.apply(renamed('prdo'))).item('old').reason).toContain('Mend that, or approve');
+      expect(await w.uids('ConfigMap/moving')).toEqual(uids);
+      await w.converge(renamed());
+      expect([await w.uids('ConfigMap/moving'), await w.revisions('old')]).toEqual([uids, []]);
+    });
+
+    test('after that uninstall, which left the object for the new owner', async () => {
+      const w = await createWorld();
+      await w.converge(at(w, 'old'));
+      const uids = await w.uids('ConfigMap/moving');
+      const renamed = (env?: string) => approving(`${w.ns}/old`, at(w, 'new', env));
+      const stop = fail(w, '500', ({ query, path }) => 'dryRun' in query && path.endsWith('/moving'));
+      expect((await w.apply(renamed())).item('old').state).toBe('removed');
+      stop();
+
+      await w.apply(renamed('prdo'));
+      expect(await w.uids('ConfigMap/moving')).toEqual(uids);
+      await w.converge(renamed());
+      expect(await w.uids('ConfigMap/moving')).toEqual(uids);
+    });
+
+    test('and that owner is a config entry', async () => {
+      const w = await createWorld();
+      const state = (inRelease: object[], config: object[], env = 'prod') => ({
+        labels: { env },
+        manifests: { c: [moving] },
+        profiles: {
+          main: {
+            clusterSelector: { matchLabels: { env: 'prod' } },
+            releases: [w.release('other', [other]), w.release('new', inRelease)],
+          },
+          side: { clusterSelector: {}, config },
+        },
+      });
+      await w.converge({ ...state([], [w.entry('c')]), fleet });
+      const uids = await w.uids('ConfigMap/moving');
+      const moved = (env?: string) => approving('config/c.yaml', state([moving], [], env));
+      await w.commit(moved());
+
+      await w.apply(moved('prdo'));
+      await w.converge(moved());
+      expect(await w.uids('ConfigMap/moving')).toEqual(uids);
+    });
+
+    test('until the slip is approved too', async () => {
+      const w = await createWorld();
+      await w.converge(at(w, 'old'));
+      await w.commit(at(w, 'new'));
+      expect((await w.apply(at(w, 'new', 'prdo'), '--allow-uninstalls')).code).toBe(0);
+      expect(await w.get('ConfigMap', 'moving')).toBeUndefined();
+    });
+  });
+
   test('if onRemove: block is all that holds the slip', async () => {
     const w = await createWorld();
     const guarded = (...args: Parameters<typeof at>) => {

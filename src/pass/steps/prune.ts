@@ -36,7 +36,6 @@ export async function pruneConfig(
     (key) => ledger.objects[key]?.entry === id && (entry.removal ?? ledger.objects[key].dropped),
   );
   const removalOf = (key: string): Removal => pass.atStart.removals.get(key) ?? STILL_LISTED;
-  const isApproved = (removal: Removal): boolean => removal.type === 'remove' && removal.approved;
   const isGuarded = keys.map(removalOf).some((removal) => removal.type === 'remove' && !removal.approved);
   const inTheWay = obstacle ?? reasonToWait(pass, id, entry, isGuarded);
   // Where the guards hold every object, their reasons say more than what else is in the way.
@@ -46,11 +45,7 @@ export async function pruneConfig(
     const object = await observer.kube.get(key);
     if (!object || ledger.objects[key]?.entry !== id) return undefined;
     const owner = await observeOwner(observer, object, { id, hadIt: false });
-    const taker = await pass.wants.takerOf(
-      key,
-      id,
-      isApproved(removalOf(key)) ? Infinity : droppedInGeneration(entry),
-    );
+    const taker = await pass.wants.takerOf(key, id, droppedInGeneration(entry));
     return { object, owner, taker, adopted: ledger.objects[key].adopted };
   };
   const found = await Promise.all(keys.map(async (key) => ({ key, candidate: await observe(key) })));

@@ -45,7 +45,7 @@ export async function uninstallRelease(
     removal.type === 'hold'
       ? held(removal.reason)
       : ((await objection(pass, id, entry, removal.approved, obstacle)) ??
-        (await uninstall(pass, id, entry, removal.approved)));
+        (await uninstall(pass, id, entry)));
   if (outcome.state === 'held') await rest();
   return outcome;
 }
@@ -89,7 +89,7 @@ async function troubleOf(pass: Pass, release: DesiredRelease): Promise<string | 
   return decideWrites(subject, [withoutEarlyVerdicts(wanted, [], true)], 'changes').blocks[0];
 }
 
-async function uninstall(pass: Pass, id: string, entry: ReleaseEntry, approved: boolean): Promise<Outcome> {
+async function uninstall(pass: Pass, id: string, entry: ReleaseEntry): Promise<Outcome> {
   const { observer, effects } = pass;
   pass.waits.assertTimeLeft();
   const history = await catchUp(pass, id, entry);
@@ -115,17 +115,17 @@ async function uninstall(pass: Pass, id: string, entry: ReleaseEntry, approved: 
       revision,
       history,
       previous: await observer.records.live(id, history),
-      // For an approved removal, only an entry that is known to want an object saves it.
-      droppedIn: approved ? pass.ledger.generation + 1 : droppedInGeneration(entry),
+      droppedIn: droppedInGeneration(entry),
     });
     const suspect = change.former
       .map(({ candidate }) => candidate?.taker)
       .find((taker) => taker?.certain === false);
     if (suspect) {
-      const why = suspect.isHeldSlip
-        ? `the removal of ${suspect.id} is held, and a mistake in git may be hiding its replacement`
-        : `${suspect.id} changed with it and cannot be rendered, so it may want its objects`;
-      return held(`${why}. ${howToApprove(id, pass.set)}`);
+      return held(
+        suspect.isHeldSlip
+          ? `the removal of ${suspect.id} is held, and a mistake in git may be hiding its replacement. Mend that, or approve every held removal`
+          : `${suspect.id} changed with it and cannot be rendered, so it may want its objects. ${howToApprove(id, pass.set)}`,
+      );
     }
 
     const resumed = entry.state.type === 'uninstalling' ? entry.state.progress : undefined;
