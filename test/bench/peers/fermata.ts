@@ -10,7 +10,7 @@ import type { Contender, Release } from './contender.ts';
 
 const [REPO, SECRET] = ['acme/fleet', 'bench'];
 
-/** A running hub with its defaults, from the delivery of a push's webhook. The chart is in the repository. */
+/** A running hub, from the delivery of a push's webhook. The chart is in the repository. */
 export async function fermata(
   cluster: TestCluster,
   { dist, sandbox, git, chart }: { dist: string; sandbox: Sandbox; git: GitServer; chart: string },
@@ -45,6 +45,8 @@ export async function fermata(
       FERMATA_HELM: (await ensureTools(['helm'])).helm,
       FERMATA_REPO_URL: remote.url,
       FERMATA_WEBHOOK_SECRET: SECRET,
+      // A sweep would roll out a pushed commit before its webhook starts the clock.
+      FERMATA_SWEEP_INTERVAL: '12h',
     },
     ready: (output) =>
       (hub = /Listening on (\S+)/.exec(output)?.[1] ?? '') !== '' && /converged/.test(output),

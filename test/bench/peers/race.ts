@@ -15,6 +15,8 @@ export async function race(
 ) {
   const start = await contender.prepare(releases);
   await settle(cluster);
+  const early = await cluster.list('Secret', contender.namespace, `owner=helm,version=${revision}`);
+  if (early.length > 0) throw new Error(`${contender.namespace} began before the clock did.`);
   const client = createApiClient(cluster);
   const selector = encodeURIComponent(`owner=helm,status=deployed,version=${revision}`);
   const path = `/api/v1/namespaces/${contender.namespace}/secrets?watch=true&timeoutSeconds=120&labelSelector=${selector}`;
