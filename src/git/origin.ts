@@ -10,13 +10,13 @@ import { FermataError, messageOf } from '../errors.ts';
 import { parseSshAddress } from '../fleet/addresses.ts';
 import type { Http } from '../http/http.ts';
 import { connectionHint, NoAnswer } from '../http/no-answer.ts';
-import { gitHttp } from './git-http.ts';
+import { gitHttp, type GitTransport } from './git-http.ts';
 import { SshRefusal } from './ssh/exchange.ts';
 import { gitSsh } from './ssh/git-ssh.ts';
 
 export interface Server {
   readonly url: string;
-  readonly transport: git.HttpClient;
+  readonly transport: GitTransport;
   readonly token?: (() => Promise<string | undefined>) | undefined;
 }
 
@@ -82,6 +82,7 @@ export class Origin {
       return await pRetry(work, {
         retries: 2,
         minTimeout: 200,
+        onFailedAttempt: () => this.#server.transport.forgetGreetings?.(),
         shouldRetry: ({ error }) => isTransient(error),
       });
     } catch (error) {
@@ -124,6 +125,7 @@ export class Origin {
     await git.fetch({ ...common, ...wanted }).catch((error: unknown) => {
       // Over SSH, plain git gives out only what a branch or tag points to. Forges give out any commit.
       if (!messageOf(error).includes('not our ref')) throw error;
+      this.#server.transport.forgetGreetings?.();
       return git.fetch({ ...common, remote: 'origin', ref: 'HEAD', tags: true, depth: DEPTHS.at(-1) });
     });
     // A fetch reports success even for a commit that does not exist.

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { expect, test } from 'vitest';
 import type { Snapshot } from '../../src/git/repository.ts';
+import { Http } from '../../src/http/http.ts';
 import { filesOf, servedRepo } from './remote-fixture.ts';
 
 const textOf = async ({ tree }: Snapshot) => Buffer.from(await tree.read('a')).toString();
@@ -68,6 +69,43 @@ test('a token or a login in the address opens a private repository, and no error
     expect(inspect(error, { depth: 10 })).not.toContain('mistaken');
   }
   expect(server.requests).toHaveLength(3);
+});
+
+test('after the first, a push takes one request to find and one to fetch, and the server checks each', async () => {
+  const auth = { username: 'x-access-token', password: 'valid' };
+  const { open, server, push } = await servedRepo({ a: 'old' }, { auth });
+  let token = 'valid';
+  const remote = open({ token: async () => token });
+  await remote.at('main');
+  await push({ a: 'new' });
+  server.requests.length = 0;
+  expect([await textOf(await remote.at('main')), server.requests.length]).toEqual(['new', 2]);
+  token = 'revoked';
+  await expect(remote.at('main')).rejects.toMatchObject({ hint: expect.stringContaining('may read') });
+});
+
+test('a server that goes back to the old protocol is followed after one error, and never seen stale', async () => {
+  const { open, push } = await servedRepo({ a: 'old' });
+  const http = new Http({});
+  const remote = open({ http });
+  await remote.at('main');
+  const fetch = http.fetch.bind(http);
+  http.fetch = (url, init, bounds) =>
+    fetch(url, { ...init, headers: { ...init.headers, 'Git-Protocol': 'version=0' } }, bounds);
+  await expect(remote.at('refs/heads/main')).rejects.toMatchObject({ code: 'git' });
+  for (const a of ['new', 'newer']) {
+    await push({ a });
+    expect(await textOf(await remote.at('main'))).toBe(a);
+  }
+});
+
+test('a repository that was empty at the first fetch is read once it has commits', async () => {
+  const { open, server, repo, first } = await servedRepo({ a: 'text' });
+  const empty = await server.publish(repo, 'acme/empty');
+  const remote = open({ url: empty.url });
+  await expect(remote.at(first)).rejects.toMatchObject({ code: 'git' });
+  await empty.push();
+  expect(await textOf(await remote.at(first))).toBe('text');
 });
 
 test('only the difference is downloaded, and nothing for a commit that is held', async () => {
