@@ -57,7 +57,8 @@ export class Kubeconfigs {
     return this.contexts.includes(cluster) ? cluster : (this.#current ?? this.contexts[0] ?? cluster);
   }
 
-  context(name: string): Context {
+  /** `fix` is the hint for a name that is missing, and unlike any other. */
+  context(name: string, fix = "Add it, set KUBECONFIG, or set the Cluster's connection."): Context {
     const context = this.#entries.get(`context/${name}`)?.fields;
     const cluster = this.#entries.get(`cluster/${textAt(context, 'cluster') ?? ''}`);
     const [server, userName] = [textAt(cluster?.fields, 'server'), textAt(context, 'user')];
@@ -67,7 +68,7 @@ export class Kubeconfigs {
       throw new FermataError('connection', `${this.#origin} has no usable context ${name}`, {
         hint: context
           ? 'Give the context a cluster with a server.'
-          : (suggest(name, others) ?? `Add it, set KUBECONFIG, or set the Cluster's connection.${known}`),
+          : (suggest(name, others) ?? `${fix}${known}`),
       });
     }
     const user = this.#entries.get(`user/${userName ?? ''}`) ?? { fields: {}, folder: '/' };

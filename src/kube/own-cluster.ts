@@ -1,8 +1,6 @@
 import { existsSync } from 'node:fs';
 
-import { someOf } from '../collections.ts';
 import { variable, type Environment } from '../environment.ts';
-import { FermataError } from '../errors.ts';
 import { parseContext, type Context } from './context.ts';
 import { Kubeconfigs } from './kubeconfig.ts';
 
@@ -20,11 +18,8 @@ export function ownCluster(
   const { contexts } = kubeconfigs;
   if (contexts.length > 0 || context !== undefined || host === undefined || !existsSync(`${account}/token`)) {
     // Among several contexts the current one could be any cluster, so it is never taken.
-    if (context === undefined && contexts.length > 1 && !contexts.includes(cluster))
-      throw new FermataError('connection', `the kubeconfig has no usable context ${cluster}`, {
-        hint: `Name this cluster's context with --context: ${someOf(contexts)}.`,
-      });
-    return kubeconfigs.context(context ?? (contexts.length === 1 ? contexts[0] : undefined) ?? cluster);
+    const name = context ?? (contexts.length === 1 ? contexts[0] : undefined) ?? cluster;
+    return kubeconfigs.context(name, "Set KUBECONFIG, or name this cluster's context with --context.");
   }
   const server = `https://${host.includes(':') ? `[${host}]` : host}:${variable(env, 'KUBERNETES_SERVICE_PORT') ?? '443'}`;
   const access = {

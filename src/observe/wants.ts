@@ -98,7 +98,7 @@ export class Wants {
     const taker = others.find((_, index) => includes(wants[index], key));
     if (taker) return { id: taker.id, certain: true };
     const removal = this.#removals.get(key) ?? this.#removals.get(giver);
-    // An approved removal does not wait for what cannot be rendered.
+    // Of what cannot be rendered, an approved removal waits only for one that was blocked on this object, or got no answer.
     const isApproved = removal?.type === 'remove' && removal.approved;
     const suspect = others.find(({ id }, index) => {
       const [found, entry] = [wants[index], entryOf(this.#ledger, id)];
