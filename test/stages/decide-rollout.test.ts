@@ -118,6 +118,17 @@ describe('what reaches the next stage', () => cases([
   ['or where its neighbours are', b, [canary({ k: DOWN }), prod({ p: [passed('a')], n: [] })], 'k -, p a, n→a'],
 ]));
 
+const again = { head: 'd', sets: { d: 'b' } };
+// prettier-ignore
+describe('a set that a cluster has failed and left', () => cases([
+  ['is tried again when a later commit brings it back', again, [canary({ k: [passed('c'), failed('b')] }), prod({ p: [passed('c')] })], 'k→d, p c'],
+  ['also by a cluster that has never had it', again, [canary({ k: [passed('c'), failed('b')], l: [passed('c')] })], 'k→d, l→d'],
+  ['within the batch', again, [prod({ p: [passed('c'), failed('b')], q: [passed('c'), failed('b')] }, { batch: 1 })], 'p→d, q c'],
+  ['and after a force push', again, [canary({ k: [passed('z', { began: 1 }), failed('b')] })], 'k→d'],
+  ['but not from a clone that is behind', b, [canary({ k: [passed('z', { began: NOW }), failed('b')] })], 'k z'],
+  ['nor while another cluster fails it now', again, [canary({ k: [passed('c'), failed('b')], l: [failed('b')] })], 'k c, l d'],
+]));
+
 const cutShort = (since: number) => ({ before: { commit: 'b', since, hasCutShort: true } });
 // prettier-ignore
 describe('when a stage takes a newer commit', () => cases([

@@ -1,4 +1,5 @@
-import { ageOf, isReverted, moveTo } from './moves.ts';
+import { ageOf } from './commit-order.ts';
+import { isReverted, moveTo } from './moves.ts';
 import { setsOf, type Situation } from './tally.ts';
 import type { Course, Member, StageInput } from './types.ts';
 

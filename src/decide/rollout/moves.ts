@@ -1,4 +1,5 @@
-import { revertTargets, type LoggedSet } from '../set-log.ts';
+import { revertTargets } from '../set-log.ts';
+import { ageOf, isLater } from './commit-order.ts';
 import { setsOf, type Situation } from './tally.ts';
 import type { CommitFacts, Member, StageInput } from './types.ts';
 
@@ -9,12 +10,6 @@ import type { CommitFacts, Member, StageInput } from './types.ts';
  * to be reverted. `none`: it would be a step back, or the commit is invalid for the cluster.
  */
 export type Move = 'change' | 'same' | 'undone' | 'none';
-
-/** 0 for the head. What is not in the head's history counts as oldest. */
-export function ageOf({ newestFirst }: CommitFacts, commit: string | undefined): number {
-  const index = commit === undefined ? -1 : newestFirst.indexOf(commit);
-  return index < 0 ? newestFirst.length : index;
-}
 
 /** Whether the head takes a cluster back to a set that it has lately left. */
 export async function isReverted(member: Member, { commits, tallies, now }: Situation): Promise<boolean> {
@@ -46,17 +41,6 @@ export async function moveTo(
   if (move === 'same') return move;
   if ((await tallies.contentsOf(member, commits.head)) === current.contents) return 'undone';
   return (await removesWhatIsBack(member.name, current.commit, commit, commits)) ? 'none' : move;
-}
-
-/** After a force push the cluster's commit is not in the history, and may not even be readable. Then time tells. */
-async function isLater(
-  commit: string,
-  { commit: own, began = Infinity }: LoggedSet,
-  commits: CommitFacts,
-): Promise<boolean> {
-  return commits.newestFirst.includes(own)
-    ? commits.descends(commit, own)
-    : (await commits.timeOf(commit)) > began;
 }
 
 /** Whether the step would remove a release or config entry that the head has brought back. */

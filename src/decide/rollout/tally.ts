@@ -1,5 +1,6 @@
 import { groupBy, remember, someOf } from '../../collections.ts';
 import { soakEnd, type LoggedSet, type SetLog } from '../set-log.ts';
+import { isLater } from './commit-order.ts';
 import type { CommitFacts, Member, StageInput } from './types.ts';
 
 /** How far one cluster has come with its desired set of one commit. */
@@ -145,7 +146,11 @@ export class Tallies {
       isOnIt,
       ...more,
     });
-    if (set.state === 'failed') return verdict('failed', { reason: set.reason });
+    if (set.state === 'failed') {
+      // Only a cluster that has a set retries it. So when a later commit brings one back, its old failure must not halt that.
+      const isBroughtBack = !isOnIt && (await isLater(commit, standing.sets[0] ?? set, this.#commits));
+      return isBroughtBack ? verdict('behind') : verdict('failed', { reason: set.reason });
+    }
     if (set.state === 'changing') return isOnIt ? verdict('changing') : verdict('behind', { hasMovedOn });
     const changed = bases ? await this.#changedAmongSetAside(name, set, commit, bases) : [];
     if (changed.length > 0)

@@ -1,6 +1,7 @@
 import { compareText, groupBy } from '../../collections.ts';
 import { soakEnd } from '../set-log.ts';
-import { ageOf, isReverted, moveTo } from './moves.ts';
+import { ageOf } from './commit-order.ts';
+import { isReverted, moveTo } from './moves.ts';
 import { setsOf, type Situation } from './tally.ts';
 import type { Member, StageInput, Target } from './types.ts';
 
