@@ -4,6 +4,7 @@ import type { ProxiedRequest } from '../testbed/api-proxy.ts';
 import { one } from '../testbed/shared-clusters.ts';
 import * as k from './harness/objects.ts';
 import { createWorld, type World } from './harness/world.ts';
+import { stagedWorld } from './stages/staged-world.ts';
 
 // The campaign's timing is not seeded, so each kind of failure that it looks for is pinned here to one request.
 
@@ -13,7 +14,7 @@ const writes =
   (request) =>
     isWrite(request) && request.method === method && request.path.endsWith(end);
 
-function fail(w: World, fault: keyof typeof API_FAULTS, moment: Moment, times = Infinity) {
+function fail(w: Pick<World, 'proxy'>, fault: keyof typeof API_FAULTS, moment: Moment, times = Infinity) {
   return w.proxy.intercept((request) => (moment(request) && times-- > 0 ? API_FAULTS[fault]() : undefined));
 }
 
@@ -387,4 +388,17 @@ test('config gets an object back when a move that only the taker had applied is 
 
   await w.converge(first);
   expect(await w.uids('ConfigMap/moving')).toEqual(uids);
+});
+
+test('a change that failed on the canary and was reverted rolls out when it comes back', async () => {
+  const w = await stagedWorld();
+  await w.apply(w.app('a'));
+  const outage = fail(w, '500', writes('PATCH', '/configmaps/app'));
+  expect((await w.apply(w.app('b'))).stage('canary').state).toBe('halted');
+  outage();
+  expect((await w.apply(w.app('a'))).code).toBe(0);
+
+  const { code, output } = await w.apply(w.app('b'));
+
+  expect([code, await w.values()], output).toEqual([0, ['b', 'b']]);
 });

@@ -32,6 +32,14 @@ test('the same holds for many small fleets', async () => {
   }
 });
 
+test('passes that fail by mishap, and reverts to any commit, leave no cluster behind', async () => {
+  for (const seed of Array(60).keys()) {
+    const world = simulate(`mishaps ${seed}`, fleet(1, seed % 2 === 0), 30);
+    await world.turmoil(20);
+    expect.soft([await world.calm(150), world.violations], `seed ${seed}`).toEqual([[], []]);
+  }
+});
+
 test('a commit each minute, through soaks and batches that take half an hour, starves no stage', async () => {
   const world = simulate('stream', fleet(1, false));
   expect(await world.stream(240)).toBeGreaterThan(5);

@@ -32,8 +32,9 @@ interface Cluster {
   truth: { passed: Set<string>; converged: string[]; has?: string; since?: number };
 }
 
-export function simulate(seed: string, rules: (StageRules & { size: number })[]) {
-  const dice = createDice(seed);
+/** `mishaps` is the percentage of passes that fail for no fault of their commit. Any commit may then be reverted. */
+export function simulate(seed: string, rules: (StageRules & { size: number })[], mishaps = 0) {
+  const [dice, luck] = [createDice(seed), createDice(`luck ${seed}`)];
   const clusters = rules.flatMap(({ name, size }, stage) =>
     Array.from({ length: size }, (_, n): Cluster => ({
       name: `${name}-${n}`,
@@ -168,7 +169,7 @@ export function simulate(seed: string, rules: (StageRules & { size: number })[])
 
   function endPass(cluster: Cluster) {
     const { truth, running, stage } = cluster;
-    const after = failsAfter(cluster, cluster.ledger[0].commit) * MINUTE;
+    const after = luck.chance(mishaps) ? 0 : failsAfter(cluster, cluster.ledger[0].commit) * MINUTE;
     const item: ItemResult = { id: 'shop/api', state: after === 0 ? 'failed' : 'ready' };
     cluster.ledger = endSet(cluster.ledger, [item], now);
     if (after > 0) {
@@ -198,6 +199,7 @@ export function simulate(seed: string, rules: (StageRules & { size: number })[])
     if (isBad && dice.chance(10))
       commits.push(dice.chance(50) ? commits.findLast((one) => one.every(({ fault }) => !fault)) : mended());
     else if (dice.chance(12)) commit(dice.chance(25));
+    if (commits.length > 1 && luck.chance(mishaps)) commits.push(commits.at(-2));
     if (dice.chance(8))
       promoted = dice.chance(70) ? Number(last?.stages.at(-2).commit ?? 0) : dice.below(commits.length);
     if (dice.chance(10)) dice.pick(dice.pick(members)).isDown = true;
@@ -238,6 +240,7 @@ export function simulate(seed: string, rules: (StageRules & { size: number })[])
     },
     /** Ends the faults, and gives the clusters that are not at the head once the rollout rests. */
     async calm(longest: number) {
+      mishaps = 0;
       commits.push(mended());
       promoted = commits.length - 1;
       for (const cluster of clusters) cluster.isDown = false;
