@@ -2,7 +2,7 @@ import type { TestCluster } from '../testbed/cluster.ts';
 import { eventually } from '../testbed/eventually.ts';
 import { createDice } from './dice.ts';
 import { differences } from './differences.ts';
-import { FIRST, isSound, nextCommit } from './model.ts';
+import { canBeDeployed, FIRST, isSound, nextCommit } from './model.ts';
 import type { Setup } from './setups.ts';
 import { createFleet } from './soak-fleet.ts';
 import { Turmoil } from './turmoil.ts';
@@ -86,7 +86,7 @@ async function runFleet(
     count(tally.setups, setup.name);
     note(`FAULT: ${fault} ${where}`);
   });
-  const open = () => history.slice(settled).filter(({ slip }) => !slip);
+  const open = () => history.slice(settled).filter(canBeDeployed);
   const witness = await startWitness(
     fleet.sites.map(({ cluster }) => cluster),
     fleet.name,

@@ -46,7 +46,7 @@ export interface Model {
   releases: Release[];
   things: Thing[];
   feed: number;
-  /** A mistake in this commit alone, which must change nothing in a cluster. */
+  /** A mistake in this commit alone, which must remove nothing from a cluster. */
   slip?: Slip;
   /** The release whose last hook fails, in this commit alone. */
   failing?: string;
@@ -115,6 +115,9 @@ const EDITS: Record<string, Edit> = {
 
 /** Whether a cluster can come to equal it. */
 export const isSound = ({ slip, failing }: Model) => slip === undefined && failing === undefined;
+
+/** Whether a release may get its values. A blank config file is the one slip that leaves the releases listed. */
+export const canBeDeployed = ({ slip }: Model) => slip === undefined || slip === 'blank a config file';
 
 /** The commit that follows a history, and what it does. */
 export function nextCommit(history: readonly Model[], dice: Dice): { model: Model; edits: string[] } {
