@@ -323,6 +323,61 @@ describe('an object on its way to a new owner survives a slip that drops that ow
   });
 });
 
+describe('while a guard holds an object that releases read by valuesFrom', () => {
+  const feed = (side: string, value: string) => [k.configMap(side, { 'values.yaml': `${side}: ${value}` })];
+  const reader = (w: World, name: string, sides: string[], optional: boolean) =>
+    w.release(name, [k.configMap(name, { got: sides.map((side) => `{{ .Values.${side} }}`).join() })], {
+      valuesFrom: sides.map((side) => ({ kind: 'ConfigMap', name: side, optional })),
+    });
+  const state = (w: World, value: string, optional = false, env = 'prod') => ({
+    fleet: { maxPrunes: 0 },
+    labels: { env },
+    manifests: { left: feed('left', value), right: feed('right', value) },
+    profiles: {
+      side: { clusterSelector: { matchLabels: { env: 'prod' } }, config: [w.entry('left')] },
+      main: {
+        clusterSelector: {},
+        config: [w.entry('right')],
+        releases: [reader(w, 'both', ['left', 'right'], optional), reader(w, 'same', ['left'], optional)],
+      },
+    },
+  });
+  const blank = (w: World, value: string, optional = false) => ({
+    ...state(w, value, optional),
+    files: { 'config/left.yaml': '' },
+  });
+  const mistyped = (w: World, value: string, optional = false) => state(w, value, optional, 'prdo');
+
+  test.each([
+    ['its file is blank', blank, false],
+    ['a label is mistyped, and it is optional', mistyped, true],
+  ])('no revision mixes its old values with newer ones, if %s', async (_, slip, optional) => {
+    const w = await createWorld();
+    await w.converge(state(w, 'old', optional));
+    await w.commit(state(w, 'new', optional));
+
+    const { item } = await w.apply(slip(w, 'new', optional));
+    expect([item('both'), item('same')]).toMatchObject([
+      { state: 'held', reason: expect.stringContaining(`reads ConfigMap/${w.ns}/left, which has left git`) },
+      { state: 'ready' },
+    ]);
+    expect((await w.get('ConfigMap', 'both')).data.got).toBe('old,old');
+
+    expect((await w.converge(state(w, 'new', optional))).item('both').revision).toBe(2);
+    expect((await w.get('ConfigMap', 'both')).data.got).toBe('new,new');
+  });
+
+  test('one that is uninstalled by hand comes back with the values that it had', async () => {
+    const w = await createWorld();
+    await w.converge(state(w, 'old'));
+    await w.apply(blank(w, 'old'));
+    await one.helm(['uninstall', 'both', '--namespace', w.ns]);
+
+    await w.sweep();
+    expect((await w.get('ConfigMap', 'both')).data.got).toBe('old,old');
+  });
+});
+
 test('a hook that has failed does not run again if its pass dies before the ledger says so', async () => {
   const w = await installed();
   const hook = k.hook(k.job('migrate', 'crash:1'), 'post-upgrade');

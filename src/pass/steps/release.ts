@@ -10,10 +10,11 @@ import { isBehindMark } from '../../decide/relist.ts';
 import { isUnderway, transition } from '../../decide/states.ts';
 import { chartLabel, type DesiredRelease } from '../../fleet/desired-set.ts';
 import { millisecondsOf } from '../../fleet/duration.ts';
+import { nameOf } from '../../fleet/objects.ts';
 import { digestOf } from '../../json.ts';
 import type { Pass } from '../context.ts';
 import { liveSources } from '../inputs/forecast.ts';
-import { firstMissing, type ValuesSource } from '../inputs/values-from.ts';
+import { firstMissing, keyOfSource, type ValuesSource } from '../inputs/values-from.ts';
 import { suspensionIn } from '../state/suspensions.ts';
 import type { Obstacle } from '../walk-graph.ts';
 import { catchUp, finishHooks } from './catch-up.ts';
@@ -124,7 +125,8 @@ async function converge(pass: Pass, visit: Visit): Promise<Outcome> {
       : undefined;
   const step = decide(history);
   if (step.type === 'deploy') {
-    if (obstacle) return heldBy(obstacle);
+    const inTheWay = obstacle ?? (stored === undefined ? heldSource(pass, release) : undefined);
+    if (inTheWay) return heldBy(inTheWay);
     await makeWay(pass, visit);
     const found = outcome?.drift;
     outcome = await pass.slot(async () => {
@@ -155,6 +157,16 @@ async function converge(pass: Pass, visit: Visit): Promise<Outcome> {
   }
   if (outcome.state === 'overridden') await pass.effects.suspendFlux(id);
   return outcome;
+}
+
+/** An object that only a guard keeps in the cluster may be behind git, so no new revision takes values from it. */
+function heldSource({ atStart }: Pass, release: DesiredRelease): Obstacle | undefined {
+  const key = release.valuesFrom
+    .map((reference) => keyOfSource(release, reference))
+    .find((one) => atStart.removals.get(one)?.type === 'hold');
+  if (key === undefined) return undefined;
+  const reason = `its valuesFrom reads ${nameOf(key)}, which has left git, and whose removal is held. Restore it, or approve that`;
+  return { reason, deferred: false };
 }
 
 /** A newer commit ends a wait, but never a running hook. An older one has to let the revision finish. */
